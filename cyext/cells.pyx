@@ -1,0 +1,73 @@
+"""Local coordinates in a grid of cells, and the cubic B-splines on it."""
+
+import numpy as np
+
+from bisection cimport continued_powers, find_cells, wrap
+
+cdef enum:
+    BLOCK = 256
+
+
+def locate(const double[::1] edges, const double[:] x, bint periodic, int derivative):
+    """Return each value's cell and the `derivative` in x of (1, u, u**2, u**3) there."""
+    found = np.empty(x.shape[0], dtype=np.intp)
+    result = np.zeros((x.shape[0], 4))
+    cdef Py_ssize_t[::1] cells = found
+    cdef double[:, ::1] powers = result
+    cdef int last = edges.shape[0] - 1, count, i
+    cdef Py_ssize_t block, row
+    cdef double values[BLOCK]
+    cdef int cell[BLOCK]
+    cdef double u, inside, width
+    with nogil:
+        for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+            count = min(BLOCK, x.shape[0] - block * BLOCK)
+            for i in range(count):
+                u = x[block * BLOCK + i]
+                values[i] = wrap(u, edges[0], edges[last]) if periodic else u
+            find_cells(&edges[0], last, values, count, cell)
+            for i in range(count):
+                row = block * BLOCK + i
+                cells[row] = cell[i]
+                width = edges[cell[i] + 1] - edges[cell[i]]
+                u = (values[i] - edges[cell[i]]) / width
+                inside = min(max(u, 0.0), 1.0)
+                if derivative == 0:
+                    powers[row, 0] = 1.0
+                    powers[row, 1] = u
+                    continued_powers(u, &powers[row, 2], &powers[row, 3])
+                elif derivative == 1:
+                    powers[row, 1] = 1.0 / width
+                    powers[row, 2] = 2.0 * inside / width
+                    powers[row, 3] = 3.0 * inside * inside / width
+                elif u == inside:
+                    powers[row, 2] = 2.0 / width / width
+                    powers[row, 3] = 6.0 * u / width / width
+    return found, result
+
+
+def spline_pieces(const double[::1] knots):
+    """Return the four cubic B-splines alive in each cell as powers of u, shape (cells, 4, 4).
+
+    `knots` holds the edges with three more on each side. This is the Cox-de Boor recursion, run
+    on polynomials.
+    """
+    result = np.zeros((knots.shape[0] - 7, 4, 4))
+    cdef double[:, :, ::1] local = result
+    cdef Py_ssize_t j, degree, r, k
+    cdef double left, width, low, span, rising
+    for j in range(local.shape[0]):
+        left = knots[j + 3]
+        width = knots[j + 4] - left
+        local[j, 0, 0] = 1.0
+        for degree in range(1, 4):
+            for r in range(degree - 1, -1, -1):
+                low = knots[j + 4 + r - degree]
+                span = knots[j + 4 + r] - low
+                for k in range(degree, -1, -1):
+                    rising = local[j, r, k] * ((left - low) / span)
+                    if k:
+                        rising += local[j, r, k - 1] * (width / span)
+                    local[j, r + 1, k] += rising
+                    local[j, r, k] -= rising
+    return result

@@ -1,0 +1,23 @@
+checked = get_option('boundscheck') ? 'True' : 'False'
+directives = [
+  '-I' + meson.current_source_dir(),
+  '-Xboundscheck=' + checked,
+  '-Xinitializedcheck=' + checked,
+  '-Xwraparound=False',
+  '-Xcdivision=True',
+]
+
+kernels = [
+  'cells',
+]
+
+foreach name : kernels
+  py.extension_module(
+    name,
+    name + '.pyx',
+    cython_args: directives + ['--module-name', 'addcomp._kernels.' + name],
+    c_args: meson.get_compiler('c').get_supported_arguments('-fno-math-errno'),
+    subdir: 'addcomp/_kernels',
+    install: true,
+  )
+endforeach

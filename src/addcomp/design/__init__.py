@@ -1,0 +1,1 @@
+"""Stage 2: knots, local bases, and the columns that each term occupies."""

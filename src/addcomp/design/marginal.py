@@ -1,0 +1,77 @@
+"""The distribution of one variable, in the detail that placing knots needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp.arrays import Floats
+
+QUANTILES = 4096
+"""Order statistics kept: two for each of the most cells that a term may have."""
+
+MERGED_SIZE = 1 << 16
+"""Values that a sum of chunks may hold before it is thinned; the rank error stays below 1%."""
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """Increasing distinct `values`, and in `ranks` the number of rows at or below each.
+
+    It is exact up to `QUANTILES` rows. Beyond, it holds evenly spaced order statistics with the
+    value that follows each, so that a cut between the two splits no tie.
+    """
+
+    values: Floats
+    ranks: Floats
+
+    @classmethod
+    def of(cls, column: Floats) -> "Marginal":
+        """Summarise a column that is not empty."""
+        ordered = np.sort(column)
+        count = len(ordered)
+        if count <= QUANTILES:
+            last = np.append(np.flatnonzero(ordered[1:] != ordered[:-1]), count - 1)
+            return cls(ordered[last], last + 1.0)
+        picked = ordered[np.arange(1, QUANTILES + 1) * count // QUANTILES - 1]
+        following = np.minimum(ordered.searchsorted(picked, "right"), count - 1)
+        values = np.unique(np.concatenate([ordered[:1], picked, ordered[following]]))
+        return cls(values, ordered.searchsorted(values, "right").astype(np.float64))
+
+    def __add__(self, other: "Marginal") -> "Marginal":
+        values, position = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
+        counts = np.concatenate([np.diff(self.ranks, prepend=0), np.diff(other.ranks, prepend=0)])
+        ranks = np.bincount(position, counts).cumsum(dtype=np.float64)
+        if len(values) <= MERGED_SIZE:
+            return Marginal(values, ranks)
+        kept = np.unique(ranks.searchsorted(np.linspace(0, ranks[-1], MERGED_SIZE // 4)))
+        return Marginal(values[kept], ranks[kept])
+
+    @property
+    def distinct(self) -> int:
+        """The number of distinct values: exact when small, otherwise a lower bound."""
+        return len(self.values)
+
+    def quantile_edges(self, cells: int) -> Floats:
+        """Return the edges of at most `cells` cells of about equal counts.
+
+        Inner edges lie midway between neighbouring values: no tie is split and no cell is empty.
+        """
+        values, ranks = self.values, self.ranks
+        if cells >= len(values):
+            below = np.arange(len(values) - 1)
+        else:
+            wanted = np.floor(np.arange(1, cells) * ranks[-1] / cells)
+            below = np.unique(np.minimum(ranks.searchsorted(wanted), len(values) - 2))
+        middle = values[below] + (values[below + 1] - values[below]) / 2
+        return np.unique(np.concatenate([values[:1], middle, values[-1:]]))
+
+    def uniform_edges(self, cells: int) -> Floats:
+        """Return the edges of `cells` cells of equal width, some of which may be empty."""
+        return np.unique(off_the_data(np.linspace(self.values[0], self.values[-1], cells + 1)))
+
+
+def off_the_data(edges: Floats) -> Floats:
+    """Lower the inner edges a little, so that rounding never decides the cell of a value on a grid."""
+    moved = edges.copy()
+    moved[1:-1] -= 1e-6 * np.diff(edges)[:-1]
+    return moved

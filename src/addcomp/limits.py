@@ -1,0 +1,19 @@
+"""Size limits. Each is set above real use, and a request beyond it is refused before any work."""
+
+MAX_TERMS = 200
+"""Terms in one model."""
+
+MAX_COLUMNS = 5000
+"""Columns of the design, an absorbed factor aside. Their Gram matrix then takes 200 MB."""
+
+MAX_CELLS = 2048
+"""Cells of one smooth term."""
+
+MAX_BY_LEVELS = 50
+"""Curves in one ``s(x, by=factor)``."""
+
+MAX_GRID = 10_000_000
+"""Points in one call of ``curve``."""
+
+ABSORB_FROM = 200
+"""Levels from which a factor is absorbed: beyond this, group means are cheaper than columns."""
