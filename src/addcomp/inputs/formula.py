@@ -1,0 +1,180 @@
+"""A formula, read into its response, smooth terms, parametric terms and offsets."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from addcomp import limits
+from addcomp.errors import AddcompError
+from addcomp.inputs.expressions import Variable
+from addcomp.inputs.smooths import Predictor, SmoothCall, variable
+from addcomp.inputs.tables import suggestion
+from addcomp.inputs.tokens import pieces, quote, split, split_call, unquote
+
+_ALGEBRA = ("+", "-", ":", "*", "/", "^", "**", "%in%", "(", ")")
+
+_MAX_PRODUCTS = 50 * limits.MAX_TERMS
+"""Products that expanding a formula may form. Powers repeat terms, so it exceeds the limit on terms."""
+
+_Atom = SmoothCall | Predictor | Variable
+"""What the algebra combines. A bare variable is an offset."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The terms as typed. A parametric term lists the predictors that interact in it."""
+
+    text: str
+    response: Variable
+    smooths: tuple[SmoothCall, ...]
+    parametric: tuple[tuple[Predictor, ...], ...] = ()
+    offsets: tuple[Variable, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.smooths) + len(self.parametric) > limits.MAX_TERMS:
+            raise _too_many_terms()
+
+    @classmethod
+    def parse(cls, text: str, available: Sequence[str] = ()) -> "Formula":
+        """Read a formula, in which ``.`` stands for the `available` columns that no other term wraps."""
+        if not isinstance(text, str):
+            raise AddcompError(f"The formula must be a string such as 'y ~ s(x)', not {type(text).__name__}.")
+        return _parse(text, tuple(available) if "." in text else ())
+
+    def target(self, wanted: str | None) -> int:
+        """Return the position in `smooths` of the term with this label, variable or column."""
+        curves = {i: term for i, term in enumerate(self.smooths) if len(term.variables) == 1}
+        if not curves:
+            raise AddcompError("The formula has no curve to estimate. Write the exposure as s(x).")
+        if wanted is None:
+            return next(iter(curves))
+        spellings = {i: (t.label, t.variables[0].label, *t.variables[0].names) for i, t in curves.items()}
+        for simplify in (str, _squeezed):
+            for tier in (slice(0, 1), slice(1, 2), slice(2, None)):
+                found = [i for i in curves if simplify(str(wanted)) in map(simplify, spellings[i][tier])]
+                if len(found) == 1:
+                    return found[0]
+                if found:
+                    labels = " and ".join(curves[i].label for i in found)
+                    raise AddcompError(f"The target {wanted!r} fits {labels}. Give the whole term.")
+        hint = suggestion(str(wanted), [term.variables[0].label for term in curves.values()])
+        raise AddcompError(f"The target {wanted!r} is not the variable of any term s(x). {hint}")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(unquote(text).split())
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, available: tuple[str, ...]) -> Formula:
+    sides = split(text, "~")
+    if len(sides) != 2 or not all(sides):
+        raise AddcompError(f"The formula must look like 'response ~ s(x) + ...', not {text!r}.")
+    response = variable(sides[0])
+    words = list(pieces(sides[1]))
+    if ("name", ".") in words:
+        words = list(_without_dot(words, response, available))
+    atoms: dict[object, tuple[str, _Atom]] = {}
+    algebra = []
+    for kind, word in words:
+        if kind in ("name", "quoted", "call"):
+            atom = _atom(kind, word)
+            algebra.append(atoms.setdefault(_identity(atom), (f"v{len(atoms)}", atom))[0])
+        elif word in _ALGEBRA or word.isdecimal():
+            algebra.append(word)
+        else:
+            raise AddcompError(
+                f"Cannot read {word} in the formula {text!r}. Put names with spaces or symbols in backticks, "
+                "arithmetic in I(), and groups in factor()."
+            )
+    listed = [atom for _, atom in atoms.values()]
+    smooths, parametric, offsets = [], [], []
+    for positions in sorted(_expand(" ".join(algebra), text), key=len):
+        term = [listed[position] for position in positions]
+        if predictors := tuple(atom for atom in term if isinstance(atom, Predictor)):
+            parametric.append(predictors)
+        if len(term) > 1 and len(predictors) < len(term):
+            raise AddcompError(
+                f"A smooth or an offset cannot be part of an interaction in {text!r}. "
+                "Write s(x, by=g) for one curve a level, or te(a, b) for a surface."
+            )
+        smooths += [atom for atom in term if isinstance(atom, SmoothCall)]
+        offsets += [atom for atom in term if isinstance(atom, Variable)]
+    return Formula(text, response, tuple(smooths), tuple(parametric), tuple(offsets))
+
+
+def _atom(kind: str, text: str) -> _Atom:
+    function, positional, named = split_call(text) if kind == "call" else ("", [], {})
+    if function in ("s", "te"):
+        return SmoothCall.parse(text)
+    if function != "offset":
+        return Predictor.parse(text)
+    if len(positional) != 1 or named:
+        raise AddcompError(f"{text} must have one argument.")
+    return Variable(variable(positional[0]).source, unquote(text))
+
+
+def _identity(atom: _Atom) -> object:
+    """Return a key under which two spellings of the same atom are equal."""
+    if isinstance(atom, SmoothCall):
+        by = atom.by and atom.by.variable.node
+        return tuple(v.node for v in atom.variables), by, atom.k, atom.df, atom.period
+    return (atom.variable.node, atom.coded) if isinstance(atom, Predictor) else (atom.node, "offset")
+
+
+def _without_dot(
+    words: list[tuple[str, str]], response: Variable, available: tuple[str, ...]
+) -> Iterator[tuple[str, str]]:
+    taken = set(response.names)
+    for atom in (_atom(kind, word) for kind, word in words if kind == "call"):
+        if isinstance(atom, SmoothCall):
+            taken.update(name for inner in atom.variables for name in inner.names)
+        elif isinstance(atom, Variable) or atom.coded:
+            taken.update((atom if isinstance(atom, Variable) else atom.variable).names)
+    others = " + ".join(quote(name) for name in available if name and name not in taken)
+    for word in words:
+        yield from pieces(f"({others or 1})") if word == ("name", ".") else [word]
+
+
+def _expand(algebra: str, text: str) -> list[list[int]]:
+    """Return the terms of an expression in v0, v1, ..., each as its increasing numbers."""
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    parser = DefaultFormulaParser()
+    try:
+        if _products(parser.get_ast(algebra)) > _MAX_PRODUCTS:
+            raise _too_many_terms()
+        terms = [[factor.expr for factor in term.factors] for term in parser.get_terms(algebra).root]
+    except (RecursionError, OverflowError) as error:
+        raise _too_many_terms() from error
+    except (FormulaicError, TypeError, StopIteration, SyntaxError) as error:
+        raise AddcompError(
+            f"Cannot read the formula {text!r}. Join terms with +, : or *, match the parentheses, "
+            "and put names with spaces in backticks."
+        ) from error
+    if ["1"] not in terms:
+        raise AddcompError(f"The constant is always fitted. Remove the -1 or 0 from {text!r}.")
+    terms.remove(["1"])
+    if any(name.isdecimal() for term in terms for name in term):
+        raise AddcompError(f"A number cannot be part of a term in {text!r}. Write arithmetic in I().")
+    return [sorted(int(name[1:]) for name in term) for term in terms]
+
+
+def _products(node: Any) -> float:
+    """Return an upper bound on the products that expanding one of formulaic's trees forms."""
+    if not hasattr(node, "operator"):
+        return 1.0
+    counts = [_products(argument) for argument in node.args]
+    if node.operator.symbol in ("^", "**"):
+        if counts[0] == 1:
+            raise AddcompError("Outside I(), ^ means interactions. For a power, write I(x^2).")
+        return float(counts[0] ** (int(str(node.args[1])) if str(node.args[1]).isdecimal() else 1))
+    crossed = math.prod(counts) if node.operator.symbol in (":", "*") else 0.0
+    return crossed + (0.0 if node.operator.symbol == ":" else sum(counts))
+
+
+def _too_many_terms() -> AddcompError:
+    return AddcompError(f"The model has more than {limits.MAX_TERMS} terms, the limit. Leave some out.")

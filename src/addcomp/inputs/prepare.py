@@ -1,0 +1,176 @@
+"""The entry to the input stage: a formula and data, or arrays, become a schema and rows."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from addcomp.arrays import Floats, Mask
+from addcomp.errors import AddcompError, AddcompWarning
+from addcomp.inputs.columns import CATEGORY, LOGICAL, Column
+from addcomp.inputs.expressions import Variable
+from addcomp.inputs.formula import Formula
+from addcomp.inputs.layout import Layout
+from addcomp.inputs.recipe import Census, counted
+from addcomp.inputs.rows import Rows, Source
+from addcomp.inputs.schema import Schema
+from addcomp.inputs.smooths import Predictor, SmoothCall
+from addcomp.inputs.tables import Table, is_frame, suggestion
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A model and its rows.
+
+    Attributes
+    ----------
+    data : Rows or Source
+        Rows when the data is in memory.
+    kept : ndarray or None
+        Which input rows are in `data`; None when all are, or when streamed.
+    offset : ndarray or None
+        In memory, the offset of the kept rows. ``Rows.response`` is already less it.
+    """
+
+    schema: Schema
+    data: Rows | Source
+    kept: Mask | None = None
+    offset: Floats | None = None
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    *,
+    target: str | None,
+    weights: Any = None,
+    groups: Any = None,
+    order: Any = None,
+    progress: bool | None = None,
+) -> Prepared:
+    """Read a formula and a table.
+
+    Parameters
+    ----------
+    target : str or None
+        A smooth term's label, its variable, or a column inside that. By default the first ``s(x)``.
+    weights, groups, order : str or array_like, optional
+        A column's name, or one value a row.
+    progress : bool, optional
+        Whether streamed data shows a progress bar. By default, on a terminal when a pass is long.
+    """
+    given = _given(weights, groups, order)
+    table = Table.of(data)
+    parsed = Formula.parse(formula, _free_columns(table, given))
+    layout = Layout(parsed, parsed.target(target), table, _roles(table, given))
+    prepared = _in_memory(parsed, layout, table)
+    _warn_of_missing(prepared.schema)
+    return prepared
+
+
+def prepare_arrays(
+    X: Any, z: Any, *, target: int | str, weights: Any = None, groups: Any = None, order: Any = None
+) -> Prepared:
+    """Read a response and a matrix or frame: a smooth term for each numeric column, else a factor.
+
+    Columns of float64 are not copied unless rows are dropped.
+    """
+    given = _given(weights, groups, order)
+    if not given and type(target) is int and _are_clean_floats(X, z):
+        return Prepared(_matrix_schema(X.shape[1], target), Rows(z, tuple(X.T)))
+    prepared = _from_arrays(X, z, target, given)
+    _warn_of_missing(prepared.schema)
+    return prepared
+
+
+def _are_clean_floats(X: Any, z: Any) -> bool:
+    if not (type(X) is type(z) is np.ndarray and X.dtype == z.dtype == np.float64):
+        return False
+    with np.errstate(all="ignore"):
+        return X.ndim == 2 and z.shape == X.shape[:1] and X.size > 0 and math.isfinite(X.sum() + z.sum())
+
+
+@lru_cache(maxsize=256)
+def _matrix_schema(columns: int, target: int) -> Schema:
+    """Return the schema of any matrix of finite numbers, which does not depend on their values."""
+    return _from_arrays(np.zeros((1, columns)), np.zeros(1), target, {}).schema
+
+
+def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any]) -> Prepared:
+    table = Table.of(X) if is_frame(X) else Table.of_matrix(X)
+    matrix = tuple(table.names)
+    exposure = _target_column(matrix, target)
+    smooths, factors, spellings = [], [], []
+    for name in dict.fromkeys([*_free_columns(table, given), exposure]):
+        variable = Variable.named(name)
+        if is_frame(X) and name != exposure and Column.of(name, table[name]).kind in (CATEGORY, LOGICAL):
+            factors.append((Predictor(variable),))
+            spellings.append(variable.source)
+        else:
+            smooths.append(SmoothCall(f"s({name})", (variable,)))
+            spellings.append(f"s({variable.source})")
+    roles = _roles(table, given)
+    label = getattr(z, "name", None)
+    response = Variable.named(table.add(label if label and isinstance(label, str) else "z", z))
+    parsed = Formula(f"{response.source} ~ {' + '.join(spellings)}", response, tuple(smooths), tuple(factors))
+    prepared = _in_memory(parsed, Layout(parsed, parsed.target(f"s({exposure})"), table, roles), table)
+    return replace(prepared, schema=replace(prepared.schema, matrix=matrix))
+
+
+def _target_column(names: tuple[str, ...], target: object) -> str:
+    if isinstance(target, str):
+        if target not in names:
+            raise AddcompError(f"The target {target!r} is not a column of X. {suggestion(target, names)}")
+        return target
+    if not isinstance(target, int | np.integer) or not -len(names) <= target < len(names):
+        raise AddcompError(
+            f"The target must be a name or position among the {len(names)} columns of X, not {target!r}."
+        )
+    return names[target]
+
+
+def _given(weights: Any, groups: Any, order: Any) -> dict[str, Any]:
+    roles = {"weights": weights, "groups": groups, "order": order}
+    return {role: value for role, value in roles.items() if value is not None}
+
+
+def _free_columns(table: Table, given: dict[str, Any]) -> list[str]:
+    taken = [value for value in given.values() if isinstance(value, str)]
+    return [name for name in table.names if name not in taken]
+
+
+def _roles(table: Table, given: dict[str, Any]) -> dict[str, str]:
+    """Return the column for each role, after adding to the table those given as values."""
+    return {
+        role: value if isinstance(value, str) else table.add(role, value) for role, value in given.items()
+    }
+
+
+def _in_memory(formula: Formula, layout: Layout, table: Table) -> Prepared:
+    evaluated = layout.recipe.evaluate(table)
+    schema = _schema(formula, layout, evaluated.census())
+    return Prepared(schema, schema.rows(evaluated), evaluated.kept, evaluated.offset)
+
+
+def _schema(formula: Formula, layout: Layout, census: Census) -> Schema:
+    census.check()
+    recipe = layout.recipe
+    missing = tuple((name, census.missing[name]) for name in recipe.by_name if census.missing[name])
+    if not census.count:
+        cause = "the data is empty, or every weight is 0"
+        raise AddcompError(f"No rows are left to fit: {_by_column(missing) if missing else cause}.")
+    terms, crossed = layout.terms([levels.ordered() for levels in census.levels])
+    return Schema(formula.text, formula.response.label, terms, missing, census.dropped, recipe, crossed)
+
+
+def _by_column(missing: tuple[tuple[str, int], ...]) -> str:
+    return "values are missing in " + ", ".join(f"{name} ({count:,})" for name, count in missing)
+
+
+def _warn_of_missing(schema: Schema) -> None:
+    if schema.dropped:
+        message = f"Dropped {counted(schema.dropped)}: {_by_column(schema.missing)}."
+        warnings.warn(message, AddcompWarning, stacklevel=4)

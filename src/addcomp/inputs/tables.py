@@ -1,0 +1,122 @@
+"""A table in memory, whichever library it comes from."""
+
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from addcomp.errors import AddcompError
+from addcomp.inputs.columns import Values, as_values
+
+
+class Table:
+    """Named columns, each converted when it is first used. The caller's data is never changed.
+
+    Attributes
+    ----------
+    names : list of str
+    """
+
+    def __init__(self, names: Sequence[object], fetch: Callable[[int], Any]) -> None:
+        self.names = [str(name) for name in names]
+        self._fetch = fetch
+        self._converted: dict[str, Values] = {}
+        self._scalars: set[str] = set()
+
+    @classmethod
+    def of(cls, data: Any) -> "Table":
+        """Wrap a pandas, Polars or Arrow table, a dictionary of columns or a structured array."""
+        if isinstance(data, Mapping):
+            return cls(list(data), list(data.values()).__getitem__)
+        if isinstance(data, np.ndarray) and data.dtype.names:
+            return cls.of({name: data[name] for name in data.dtype.names})
+        if hasattr(data, "iloc") and hasattr(data, "columns") and hasattr(data, "to_numpy"):
+            labels = data.columns.tolist()
+            return cls(labels, lambda position: data[labels[position]])
+        if hasattr(data, "column_names") and hasattr(data, "column"):
+            return cls(data.column_names, data.column)
+        import narwhals as nw
+
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            raise AddcompError(
+                "The data must be a pandas, Polars or Arrow table in memory or a dictionary of columns, "
+                f"not {type(data).__name__}. For a plain array, use fit_arrays."
+            )
+        return cls(frame.columns, lambda position: frame[:, position].to_native())
+
+    @classmethod
+    def of_matrix(cls, matrix: Any) -> "Table":
+        """Wrap a 2-D array under the names x0, x1, ...; a 1-D array is one column."""
+        if hasattr(matrix, "toarray"):
+            raise AddcompError("X is a sparse matrix. Pass X.toarray(), or a frame with factors.")
+        array = matrix if isinstance(matrix, np.ma.MaskedArray) else _as_array(matrix)
+        if array.ndim not in (1, 2):
+            raise AddcompError(f"X must have shape (rows, columns), not {array.shape}.")
+        array = array[:, None] if array.ndim == 1 else array
+        return cls(positional_names(array.shape[1]), lambda position: array[:, position])
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        """Return the same columns under other names."""
+        return Table(names, self._fetch)
+
+    def add(self, name: str, data: Any) -> str:
+        """Add a column, and return its name, which is lengthened if it was taken."""
+        while name in self.names:
+            name += "_"
+        self.names.append(name)
+        self._converted[name] = as_values(name, data)
+        return name
+
+    def __getitem__(self, name: str) -> Values:
+        if name not in self._converted:
+            if self.names.count(name) != 1:
+                raise self._lookup_error(name)
+            data = self._fetch(self.names.index(name))
+            self._converted[name] = as_values(name, data)
+            if isinstance(data, str) or not hasattr(data, "__len__"):
+                self._scalars.add(name)
+        return self._converted[name]
+
+    def select(self, names: Sequence[str]) -> list[Values]:
+        """Return columns of one length. A scalar in a dictionary is repeated."""
+        columns = {name: self[name] for name in names}
+        lengths = {len(column): name for name, column in columns.items() if name not in self._scalars}
+        if len(lengths) > 1:
+            found = " and ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
+            raise AddcompError(f"The columns differ in length: {found} values. Give one value a row.")
+        count = next(iter(lengths), 1)
+        return [column.repeat(count) if name in self._scalars else column for name, column in columns.items()]
+
+    def _lookup_error(self, name: str) -> AddcompError:
+        if name in self.names:
+            return AddcompError(f"Several columns are named {name!r}. Rename or drop all but one.")
+        return AddcompError(f"The data has no column {name!r}. {suggestion(name, self.names)}")
+
+
+def is_frame(data: Any) -> bool:
+    """Whether `data` has named columns."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def positional_names(count: int) -> tuple[str, ...]:
+    """Return the names of the columns of a plain array."""
+    return tuple(f"x{position}" for position in range(count))
+
+
+def suggestion(name: str, choices: Sequence[str]) -> str:
+    """Return a sentence with the nearest of `choices`, or else the first few."""
+    folded = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(name.casefold(), folded, 1):
+        return f"Did you mean {folded[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(map(repr, choices[:12]))}{', ...' if len(choices) > 12 else '.'}"
+
+
+def _as_array(matrix: Any) -> Any:
+    try:
+        return np.asarray(matrix)
+    except ValueError as error:
+        raise AddcompError("The rows of X differ in length. Give a rectangular array.") from error
