@@ -9,6 +9,9 @@ directives = [
 
 kernels = [
   'cells',
+  'incremental_qr',
+  'knot_insertion',
+  'partition_search',
 ]
 
 foreach name : kernels

@@ -17,3 +17,6 @@ MAX_GRID = 10_000_000
 
 ABSORB_FROM = 200
 """Levels from which a factor is absorbed: beyond this, group means are cheaper than columns."""
+
+MAX_FREE_CELLS = 1024
+"""Cells of a partition with free cuts, whose search visits every run of cells."""

@@ -1,0 +1,3 @@
+from addcomp.arrays import Floats, Indices
+
+def extend(vectors: Floats, size: int, floor: float) -> Indices: ...

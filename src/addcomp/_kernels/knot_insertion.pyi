@@ -1,0 +1,3 @@
+from addcomp.arrays import Floats
+
+def refine(knots: Floats, coarse: Floats) -> Floats: ...

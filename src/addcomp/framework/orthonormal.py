@@ -1,0 +1,31 @@
+"""Orthonormal bases, from columns or from a Gram matrix."""
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from addcomp._kernels.incremental_qr import extend
+from addcomp.arrays import Floats, Indices
+
+
+def orthonormalise(columns: Floats, floor: float = 0.0) -> tuple[Floats, Indices]:
+    """Return Q, whose first columns span the first of `columns`, and the positions of those it kept.
+
+    A column is skipped if it depends on the earlier ones, or adds a part no longer than `floor`.
+    """
+    vectors = np.array(columns.T, order="C")
+    kept = extend(vectors, 0, floor)
+    return vectors[: len(kept)].T, kept
+
+
+def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:
+    """Return R of full row rank with ``R'R = gram``, and the column order in which R is triangular.
+
+    Pivots up to `tolerance` count as zero; by default, those at the level of rounding error.
+    """
+    triangle, pivots, rank, _ = dpstrf(gram, tol=tolerance)
+    order = pivots.astype(np.intp) - 1
+    # LAPACK tests only the later pivots against the tolerance.
+    rank = rank if gram[order[0], order[0]] > tolerance else 0
+    root = np.empty((rank, len(gram)))
+    root[:, order] = np.triu(triangle[:rank])
+    return root, order

@@ -1,0 +1,1 @@
+"""``method="select"``: the paper's estimator, as the general framework on the projected coefficients."""

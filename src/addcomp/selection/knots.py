@@ -1,0 +1,50 @@
+"""Knots for a spline carrier, with guards round wide gaps in the data.
+
+A cubic that reaches across a gap far wider than the cells beside it has to be nearly flat on them, or
+swing wildly in the gap. Four close knots on each side end every B-spline that meets the data there.
+"""
+
+import numpy as np
+
+from addcomp.arrays import Floats
+from addcomp.design.marginal import Marginal
+
+GAP = 16.0
+"""A gap is a step between values this many times the median width of eight cells of equally many values."""
+
+MAX_GAPS = 3
+"""Gaps that are guarded, widest first: each makes every spline model a little larger."""
+
+GUARDS = 4
+"""Knots on each side of a gap: the number of cells that a cubic B-spline covers."""
+
+
+def guards(marginal: Marginal) -> Floats:
+    """Return the guard knots, a row for each gap."""
+    values = marginal.values
+    if len(values) < 16:
+        return np.empty((0, 2 * GUARDS))
+    octiles = values[np.arange(9) * (len(values) - 1) // 8]
+    width, steps = np.sort(octiles[1:] - octiles[:-1])[3], values[1:] - values[:-1]
+    gaps = np.flatnonzero(steps > GAP * width)
+    gaps = gaps[np.argsort(steps[gaps])[-MAX_GAPS:], None]
+    offsets = width / 16 * np.arange(1, GUARDS + 1)
+    return np.concatenate([values[gaps] + offsets, values[gaps + 1] - offsets], axis=1)
+
+
+def with_guards(edges: Floats, knots: Floats) -> Floats:
+    """Return `edges` with the guard `knots` in place of any edge inside their gaps."""
+    for row in knots:
+        edges = np.union1d(edges[(edges < row.min()) | (edges > row.max())], row)
+    return edges
+
+
+def gap_knots(edges: Floats) -> tuple[int, ...]:
+    """Return the numbers of the edges that guard a gap: a wide cell between equal narrow ones."""
+    widths = edges[1:] - edges[:-1]
+    found: list[int] = []
+    for cell in np.flatnonzero(widths[1:] > 8 * GAP * widths[:-1]).tolist():
+        around = widths[max(cell - GUARDS + 2, 0) : cell + GUARDS + 1]
+        if len(around) == 2 * GUARDS - 1 and np.allclose(np.delete(around, GUARDS - 1) / around[0], 1, 1e-2):
+            found += range(cell - GUARDS + 2, cell + GUARDS + 2)
+    return tuple(found)

@@ -1,0 +1,194 @@
+"""The options of ``method="select"``, and the carrier and the space that they call for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from addcomp.arrays import Floats
+from addcomp.design.basis import Basis
+from addcomp.design.marginal import Marginal, off_the_data
+from addcomp.errors import AddcompError, NotIdentifiableError
+from addcomp.framework.arguments import one_of
+from addcomp.framework.penalty import THETA, Penalty, PenaltyFunction
+from addcomp.limits import MAX_CELLS
+from addcomp.selection import chains
+from addcomp.selection.chains import Chain
+from addcomp.selection.families import (
+    CompleteHaar,
+    Family,
+    Gridded,
+    Haar,
+    PiecewisePolynomials,
+    Polynomials,
+    Splines,
+    Trigonometric,
+)
+from addcomp.selection.frame import Frame
+from addcomp.selection.knots import guards, with_guards
+from addcomp.selection.space import Space
+
+NAMED: dict[str, Family] = {
+    "haar": Haar(),
+    "polynomials": Polynomials(),
+    "trigonometric": Trigonometric(),
+    "splines": Splines(),
+    "complete_haar": CompleteHaar(),
+    "dyadic_partitions": PiecewisePolynomials(cuts="dyadic"),
+    "free_partitions": PiecewisePolynomials(cuts="free"),
+}
+
+DEFAULT: tuple[Family, ...] = (Polynomials(), Splines(), Trigonometric())
+DEFAULT_CYCLIC: tuple[Family, ...] = (Trigonometric(), Splines())
+
+USUAL_CELLS = 512
+"""The most cells chosen unasked, reached at a million rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """A `collection` (a family, its name, or a list for their union) and the penalty's options.
+
+    `theta`, `penalty` and `assume` are as in `addcomp.select`.
+    """
+
+    collection: Any = None
+    theta: float = THETA
+    penalty: PenaltyFunction | None = None
+    assume: str = "gaussian"
+    _families: tuple[Family, ...] = field(init=False, repr=False)
+    _penalty: Penalty = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_families", () if self.collection is None else _families(self.collection))
+        object.__setattr__(self, "_penalty", Penalty(self.theta, self.penalty, self.assume))
+        if any(isinstance(family, CompleteHaar | PiecewisePolynomials) for family in self._families):
+            self._penalty.allow_exponential()
+        if len({family.knots for family in self._families if isinstance(family, Gridded)}) > 1:
+            raise AddcompError("The families of a union share their cells, so give them all the same knots=.")
+
+    def basis(
+        self,
+        marginal: Marginal,
+        *,
+        budget: int,
+        period: tuple[float, float] | None,
+        df: int | None,
+        edges: Floats | None,
+    ) -> Basis:
+        """Return one basis that holds every model, for a space E of dimension at most `budget`.
+
+        With `df` the only model is the cubic splines of that dimension. Given `edges` are kept.
+        """
+        periodic = period is not None
+        families = self._union(periodic) if df is None else (Splines(max(df + 1 if periodic else df - 2, 1)),)
+        if all(family.smooth for family in families):
+            if edges is None:
+                edges = _spline_edges(marginal, families, budget, period, adapt=df is None)
+            return Basis.splines(edges, periodic=periodic)
+        degree = min(max(family.carrier_degree for family in families), budget)
+        if edges is None:
+            edges = _edges(marginal, families, (budget + 1) // (degree + 1), period)
+        return Basis.piecewise(edges, degree, periodic=periodic)
+
+    def space(self, basis: Basis, gram: Floats, *, budget: int, df: int | None) -> Space:
+        """Return E and its models, given the weighted Gram matrix of `basis` on the rows."""
+        total = basis.constant @ gram @ basis.constant
+        if df is None:
+            families = [_within(family, basis) for family in self._union(basis.periodic)]
+            members = [(family, chain) for family in families for chain in family.chains(basis, budget)]
+        else:
+            members = [(Splines(), _fixed(basis, min(df, budget)))]
+        frame, members = _frame(basis, gram / total, members, budget)
+        if frame.dimension == 0:
+            raise NotIdentifiableError(
+                "The component cannot be identified: its models are constant on the rows."
+            )
+        return Space(frame.span / np.sqrt(total), frame, members, self._penalty)
+
+    def _union(self, periodic: bool) -> tuple[Family, ...]:
+        return self._families or (DEFAULT_CYCLIC if periodic else DEFAULT)
+
+
+def _families(collection: Any) -> tuple[Family, ...]:
+    if isinstance(collection, Family):
+        return (collection,)
+    if isinstance(collection, list | tuple) and collection:
+        return tuple(family for member in collection for family in _families(member))
+    one_of(collection, "collection, unless a family such as addcomp.Splines() or a list,", *NAMED)
+    return (NAMED[collection],)
+
+
+def _usual_cells(marginal: Marginal) -> int:
+    """Return the power of two nearest to 4 n**(1/3), the rate that suits a curve with a bounded slope."""
+    return min(4 << round(np.log2(marginal.ranks[-1]) / 3), USUAL_CELLS)
+
+
+def _edges(
+    marginal: Marginal, families: Sequence[Family], most: int, period: tuple[float, float] | None
+) -> Floats:
+    """Return the edges of at most `most` cells. Only a family with knots of its own limits them."""
+    gridded = [family for family in families if isinstance(family, Gridded)]
+    wanted = max(family.cells_wanted(_usual_cells(marginal)) for family in gridded or families)
+    cells = max(min(wanted, most if gridded else MAX_CELLS), 1)
+    uniform = gridded[0].knots == "uniform" if gridded else period is not None
+    if period is None:
+        return marginal.uniform_edges(cells) if uniform or not gridded else marginal.quantile_edges(cells)
+    if uniform:
+        return off_the_data(np.linspace(*period, cells + 1))
+    return np.unique(np.r_[period, marginal.quantile_edges(cells)[1:-1]])
+
+
+def _spline_edges(
+    marginal: Marginal,
+    families: Sequence[Family],
+    budget: int,
+    period: tuple[float, float] | None,
+    adapt: bool,
+) -> Floats:
+    if period is not None:
+        return _edges(marginal, families, budget + 1, period)
+    if not adapt:
+        return _edges(marginal, families, budget - 2, period)
+    # With under two values a cell, splines can swing far from the data between them.
+    most = min(budget - 2, marginal.distinct // 2)
+    knots = guards(marginal)
+    if not knots.size or knots.size >= most or not any(isinstance(f, Splines) for f in families):
+        return _edges(marginal, families, most, period)
+    return with_guards(_edges(marginal, families, min(most, MAX_CELLS) - knots.size, period), knots)
+
+
+def _within(family: Family, basis: Basis) -> Family:
+    """Lower a family's degree to the carrier's, which a budget below 3 may have cut."""
+    if basis.is_spline or family.carrier_degree < basis.stride:
+        return family
+    if isinstance(family, PiecewisePolynomials):
+        return replace(family, degree=basis.stride - 1)
+    return Haar() if basis.periodic else Polynomials(basis.stride - 1)
+
+
+def _fixed(basis: Basis, df: int) -> Chain:
+    if basis.periodic or basis.cells > 1:
+        name = chains.spline_name(basis.cells, basis.periodic)
+        return Chain(basis.fold, np.array([basis.fold.shape[1]]), [name], fills=True)
+    chain = chains.polynomials(basis, min(df, 3))
+    return Chain(chain.columns, chain.stops[-1:], chain.names[-1:])
+
+
+def _frame(
+    basis: Basis, gram: Floats, members: list[tuple[Family, Chain]], budget: int
+) -> tuple[Frame, list[tuple[Family, Chain]]]:
+    """Return the span of the models. If it exceeds `budget`, the last chains are left out."""
+    if any(chain.fills for _, chain in members):
+        frame = Frame.whole(basis, gram)
+    else:
+        frame = Frame.spanned_by(basis, gram, np.hstack([chain.columns for _, chain in members]))
+    if frame.dimension <= budget:
+        return frame, members
+    if len(members) == 1:
+        raise AddcompError(
+            f"The models span {frame.dimension} dimensions, but these rows allow {budget}. "
+            "Give fewer knots or smaller spaces."
+        )
+    return _frame(basis, gram, members[:-1], budget)
