@@ -181,13 +181,12 @@ def _from_narwhals(name: str, data: Any) -> Values:
         data = pa.chunked_array([data])
     series = nw.from_native(data, allow_series=True)
     if not isinstance(series, nw.Series):
-        frame = series.to_numpy()
-        return as_values(name, frame)
+        return as_values(name, series.to_numpy())
+    if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        series = series.cast(nw.Float64)
     dtype = series.dtype
     if dtype.is_integer() and series.null_count():
         return pd.Series(pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy()))
-    if dtype.is_numeric():
-        return (series.cast(nw.Float64) if dtype.is_decimal() else series).to_numpy()
     if from_arrow and dtype in (nw.String, nw.Categorical):
         return _from_pandas(name, data.to_pandas())
     if dtype in (nw.String, nw.Categorical, nw.Enum):

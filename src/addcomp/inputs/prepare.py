@@ -10,6 +10,7 @@ import numpy as np
 
 from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError, AddcompWarning
+from addcomp.inputs.chunks import chunks_of
 from addcomp.inputs.columns import CATEGORY, LOGICAL, Column
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.formula import Formula
@@ -18,6 +19,7 @@ from addcomp.inputs.recipe import Census, counted
 from addcomp.inputs.rows import Rows, Source
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.smooths import Predictor, SmoothCall
+from addcomp.inputs.streams import StreamedRows, check_roles, survey
 from addcomp.inputs.tables import Table, is_frame, suggestion
 
 
@@ -55,6 +57,8 @@ def prepare(
 
     Parameters
     ----------
+    data : table, path, list of paths, pyarrow Dataset, Polars LazyFrame or Dask DataFrame
+        All but a table in memory are streamed, with one pass here to find the levels.
     target : str or None
         A smooth term's label, its variable, or a column inside that. By default the first ``s(x)``.
     weights, groups, order : str or array_like, optional
@@ -63,10 +67,17 @@ def prepare(
         Whether streamed data shows a progress bar. By default, on a terminal when a pass is long.
     """
     given = _given(weights, groups, order)
-    table = Table.of(data)
+    chunks = chunks_of(data)
+    if chunks:
+        check_roles(given)
+    table = chunks.header() if chunks else Table.of(data)
     parsed = Formula.parse(formula, _free_columns(table, given))
     layout = Layout(parsed, parsed.target(target), table, _roles(table, given))
-    prepared = _in_memory(parsed, layout, table)
+    if chunks:
+        schema = _schema(parsed, layout, survey(chunks, layout.recipe, progress))
+        prepared = Prepared(schema, StreamedRows(chunks, schema, progress))
+    else:
+        prepared = _in_memory(parsed, layout, table)
     _warn_of_missing(prepared.schema)
     return prepared
 

@@ -1,0 +1,78 @@
+"""The passes over a table that is read in chunks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from addcomp import limits
+from addcomp.errors import AddcompError
+from addcomp.inputs.chunks import Chunks, Task, progress_bar
+from addcomp.inputs.recipe import Census, Recipe
+from addcomp.inputs.rows import Rows, Statistic
+from addcomp.inputs.schema import Schema
+from addcomp.inputs.tables import Table
+
+_IN_MEMORY = "or read the data into memory"
+
+
+def check_roles(given: Mapping[str, object]) -> None:
+    """Refuse the weights, groups and order that streamed data cannot have."""
+    for role, value in given.items():
+        if role != "weights":
+            raise AddcompError(
+                f"Noise with {role}= needs all rows at once, and this data is read in chunks. "
+                f"Use noise without {role}=, {_IN_MEMORY}."
+            )
+        if not isinstance(value, str):
+            raise AddcompError(
+                f"With data read in chunks, weights= must name a column. Name one, {_IN_MEMORY}."
+            )
+
+
+def survey(chunks: Chunks, recipe: Recipe, progress: bool | None) -> Census:
+    """Make the first pass, which finds the levels and counts the faults."""
+    census = _pass(chunks, recipe, partial(_census, recipe), "Checking rows", progress)
+    return _without_large_factors(recipe, census) if census else _census(recipe, chunks.header())
+
+
+@dataclass(frozen=True)
+class StreamedRows:
+    """A `Source` that codes every chunk by one schema."""
+
+    chunks: Chunks
+    schema: Schema
+    progress: bool | None
+
+    def total(self, statistic: Callable[[Rows], Statistic], description: str) -> Statistic:
+        """Add up `statistic` over the chunks that have rows."""
+        task = partial(_statistic, self.schema, statistic)
+        result = _pass(self.chunks, self.schema.recipe, task, description, self.progress)
+        if result is None:
+            raise AddcompError("The data had rows in the first pass and now has none. It must not change.")
+        return result
+
+
+def _pass(
+    chunks: Chunks, recipe: Recipe, task: Task[Statistic], description: str, progress: bool | None
+) -> Statistic | None:
+    with progress_bar(description, progress) as advance:
+        return chunks.total(list(recipe.by_name), task, advance)
+
+
+def _census(recipe: Recipe, table: Table) -> Census:
+    return _without_large_factors(recipe, recipe.evaluate(table).census())
+
+
+def _statistic(schema: Schema, statistic: Callable[[Rows], Statistic], table: Table) -> Statistic | None:
+    rows = schema.rows(schema.recipe.evaluate(table))
+    return statistic(rows) if len(rows) else None
+
+
+def _without_large_factors(recipe: Recipe, census: Census) -> Census:
+    for variable, levels in zip(recipe.factors, census.levels, strict=False):
+        if len(levels.seen) >= limits.ABSORB_FROM:
+            raise AddcompError(
+                f"The factor {variable.label} has {limits.ABSORB_FROM} levels or more, so it must be "
+                f"absorbed, which data read in chunks does not allow. Merge levels, {_IN_MEMORY}."
+            )
+    return census
