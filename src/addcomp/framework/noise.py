@@ -174,7 +174,7 @@ def _operator(P: Any, rows: int) -> Operator:
         raise AddcompError(f"P must be a real matrix with {rows} rows, but is {P.dtype} of shape {P.shape}.")
     noise = Operator(P.tocsr().astype(np.float64) if hasattr(P, "tocsr") else P)
     try:
-        noise.traces(np.ones((rows, 1)))
+        finite(noise.matrix.T @ np.ones(rows), "P", axes=(1,))
     except NotImplementedError:
         raise AddcompError("The trace needs products with P'. Give the LinearOperator an rmatvec.") from None
     return noise

@@ -21,11 +21,8 @@ from addcomp.framework.search import Candidates, Model, counted
 PATH_SCALES = 2.0 ** np.arange(12, -5.5, -0.5)
 """The path shows the best partition under the penalty times each of these; 1 is among them."""
 
-DYADIC_WEIGHT = 1.0
-"""L for dyadic cuts, times the polynomials' number of coefficients; from benchmarks/study.py."""
-
-FREE_WEIGHT = 1.0
-"""L for free cuts over log(cells), times the number of coefficients; from benchmarks/study.py."""
+DYADIC_WEIGHT = 1.5
+"""L for dyadic cuts; free ones get log(cells). Both are near the best in benchmarks/study.py."""
 
 SHAPES = ("constant", "linear", "quadratic", "cubic")
 
@@ -58,10 +55,10 @@ class PartitionSearch:
         self.grid, self.levels = grid, bisections([0, cells])
         if cuts == "dyadic":
             starts, stops = np.array(sorted({piece for level in self.levels for piece in pairwise(level)})).T
-            calibrated = DYADIC_WEIGHT / order
+            calibrated = DYADIC_WEIGHT
         else:
             starts, stops = np.triu_indices(cells + 1, 1)
-            calibrated = FREE_WEIGHT * np.log(cells) / order
+            calibrated = np.log(cells)
         self.weight = calibrated if weight is None else weight
         self.starts, self.stops = np.array(starts, dtype=np.intp), np.array(stops, dtype=np.intp)
         self.polynomials = orthonormal_powers(self._add_up(grid.grams), 0.0)
