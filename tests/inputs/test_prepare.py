@@ -238,7 +238,8 @@ def test_a_matrix_of_floats_is_not_copied(weights):
 
 def test_arrays_need_no_table_library():
     code = (
-        "import sys, numpy as np; from addcomp.inputs.prepare import prepare_arrays; before = set(sys.modules)\n"
+        "import sys, numpy as np; from addcomp.inputs.prepare import prepare_arrays\n"
+        "before = set(sys.modules)\n"
         "prepare_arrays([[1, 2], [3, 4]], np.ones(2), target=0, weights=[1, 2])\n"
         "assert not {'pandas', 'narwhals', 'formulaic', 'pyarrow'} & (set(sys.modules) - before)"
     )

@@ -4,6 +4,7 @@ Plain numbers stay NumPy arrays and need no import. All else is first made a pan
 """
 
 import datetime
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -122,6 +123,12 @@ class Column:
                 "numbers nor the levels of a factor. Give one number or one string a row."
             ) from error
         return Factor(codes.astype(np.int32), _listed(levels))
+
+
+def seems_finite(values: Floats) -> bool:
+    """Whether one cheap pass shows that all values are finite. An overflow is a false alarm."""
+    with np.errstate(all="ignore"):
+        return math.isfinite(values.sum())
 
 
 def text_error(name: str, factor: Factor) -> AddcompError:

@@ -1,6 +1,5 @@
 """The entry to the input stage: a formula and data, or arrays, become a schema and rows."""
 
-import math
 import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,7 +10,7 @@ import numpy as np
 from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.inputs.chunks import chunks_of
-from addcomp.inputs.columns import CATEGORY, LOGICAL, Column
+from addcomp.inputs.columns import CATEGORY, LOGICAL, Column, seems_finite
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.formula import Formula
 from addcomp.inputs.layout import Layout
@@ -100,8 +99,7 @@ def prepare_arrays(
 def _are_clean_floats(X: Any, z: Any) -> bool:
     if not (type(X) is type(z) is np.ndarray and X.dtype == z.dtype == np.float64):
         return False
-    with np.errstate(all="ignore"):
-        return X.ndim == 2 and z.shape == X.shape[:1] and X.size > 0 and math.isfinite(X.sum() + z.sum())
+    return X.ndim == 2 and z.shape == X.shape[:1] and X.size > 0 and seems_finite(X) and seems_finite(z)
 
 
 @lru_cache(maxsize=256)

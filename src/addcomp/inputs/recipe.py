@@ -1,6 +1,5 @@
 """What to compute from each row of a table, and doing so."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ import numpy as np
 
 from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError
-from addcomp.inputs.columns import CATEGORY, LOGICAL, NUMBER, Column
+from addcomp.inputs.columns import LOGICAL, NUMBER, Column, seems_finite
 from addcomp.inputs.expressions import Name, Scope, Variable
 from addcomp.inputs.factors import Factor, Levels, cross
 from addcomp.inputs.tables import Table
@@ -117,7 +116,7 @@ class Recipe:
         with np.errstate(all="ignore"):
             raw = table.select(list(self.by_name))
             values = {column.name: column.read(data) for column, data in zip(self.columns, raw, strict=True)}
-            doubtful = {name for name, column in values.items() if not _is_clean(column)}
+            doubtful = {name for name in values.keys() - table.finite if not _is_clean(values[name])}
             weights = Scope(values, self.by_name).numbers(self.weights.node) if self.weights else None
             kept, missing, dropped = _complete_rows({n: values[n] for n in values if n in doubtful}, weights)
             if kept is not None:
@@ -168,7 +167,7 @@ class _Computer:
         if column.kind == LOGICAL:
             return Factor((self.numbers(variable) != 0).astype(np.int32), [False, True])
         factor = Factor.of(self.numbers(variable))
-        if column.kind in (NUMBER, CATEGORY):
+        if column.kind == NUMBER:
             return factor
         return Factor(factor.codes, list(column.restore(np.array(factor.values))))
 
@@ -179,10 +178,7 @@ def counted(rows: int) -> str:
 
 
 def _is_clean(values: Floats | Factor) -> bool:
-    """Whether one pass shows that nothing is missing or infinite. An overflow is a false alarm."""
-    return (
-        bool(values.codes.min(initial=0) >= 0) if isinstance(values, Factor) else math.isfinite(values.sum())
-    )
+    return bool(values.codes.min(initial=0) >= 0) if isinstance(values, Factor) else seems_finite(values)
 
 
 def _complete_rows(

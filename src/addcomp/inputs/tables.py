@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from addcomp.errors import AddcompError
-from addcomp.inputs.columns import Values, as_values
+from addcomp.inputs.columns import Values, as_values, seems_finite
 
 
 class Table:
@@ -16,10 +16,13 @@ class Table:
     Attributes
     ----------
     names : list of str
+    finite : frozenset of str
+        The columns already known to hold only finite numbers.
     """
 
-    def __init__(self, names: Sequence[object], fetch: Callable[[int], Any]) -> None:
+    def __init__(self, names: Sequence[object], fetch: Callable[[int], Any], *, finite: bool = False) -> None:
         self.names = [str(name) for name in names]
+        self.finite = frozenset(self.names if finite else ())
         self._fetch = fetch
         self._converted: dict[str, Values] = {}
         self._scalars: set[str] = set()
@@ -55,11 +58,17 @@ class Table:
         if array.ndim not in (1, 2):
             raise AddcompError(f"X must have shape (rows, columns), not {array.shape}.")
         array = array[:, None] if array.ndim == 1 else array
-        return cls(positional_names(array.shape[1]), lambda position: array[:, position])
+        finite = False
+        if type(array) is np.ndarray and array.dtype.kind in "biuf":
+            array = array.astype(np.float64, copy=False)
+            finite = seems_finite(
+                array
+            )  # One pass over the matrix is several times quicker than one a column.
+        return cls(positional_names(array.shape[1]), lambda position: array[:, position], finite=finite)
 
     def renamed(self, names: Sequence[str]) -> "Table":
         """Return the same columns under other names."""
-        return Table(names, self._fetch)
+        return Table(names, self._fetch, finite=bool(self.finite))
 
     def add(self, name: str, data: Any) -> str:
         """Add a column, and return its name, which is lengthened if it was taken."""
