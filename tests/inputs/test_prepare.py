@@ -77,9 +77,21 @@ def test_missing_values_are_dropped_and_counted_alike_in_every_frame(convert):
     assert_array_equal(prepared.data.codes, [[1, 1, 0], [1, 0, 1]])
 
 
-def test_masked_values_are_missing():
+@pytest.mark.parametrize("right", ["s(y) + x", "s(y) + factor(x)"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.ma.masked_equal(X, 0),
+        [Decimal(3), 1, np.nan, Decimal(2)],
+        np.array([3, 1, np.nan, 2], ">f8"),
+        pd.arrays.FloatingArray(np.array([3, 1, np.nan, 2]), np.zeros(4, bool)),
+    ],
+)
+def test_every_mark_of_a_missing_number_is_understood(right, column):
     with pytest.warns(AddcompWarning):
-        assert_array_equal(read(x=np.ma.masked_equal(X, 0)).kept, X != 0)
+        prepared = read(right, x=column)
+    assert_array_equal(prepared.kept, X != 0)
+    assert prepared.schema.terms.parametric[0].names in [("x",), ("factor(x)2", "factor(x)3")]
 
 
 @pytest.mark.parametrize(
@@ -128,9 +140,10 @@ def test_the_largest_of_the_large_factors_is_absorbed():
         pd.date_range("2021-03-27 23:00:00.000001", periods=4, freq="6h"),
         pd.date_range("2021-03-27 23:00", periods=4, freq="6h", tz="Europe/Paris"),
         pd.date_range("1950-03-27", periods=4, freq="6h", tz="UTC"),
+        pd.date_range("1950-03-27", periods=4, freq="6h", tz="dateutil/UTC"),
         pd.timedelta_range("1s", periods=4, freq="6h"),
     ],
-    ids=["naive", "zoned", "utc", "duration"],
+    ids=["naive", "zoned", "utc", "dateutil", "duration"],
 )
 def test_times_count_days_and_come_back_as_they_were(name, times):
     prepared = prepare("y ~ s(x)", FRAMES[name](pd.DataFrame({"y": Y, "x": times})), target=None)

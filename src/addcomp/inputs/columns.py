@@ -6,6 +6,8 @@ Plain numbers stay NumPy arrays and need no import. All else is first made a pan
 import datetime
 import math
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -78,7 +80,7 @@ class Column:
             )
         try:
             span = pd.TimedeltaIndex(pd.to_timedelta(series)) if self.kind == DURATION else self._age(series)
-            days: Floats = span.as_unit("us").to_numpy() / np.timedelta64(1, "D")
+            days: Floats = span.to_numpy() / np.timedelta64(1, "D")
         except (ValueError, TypeError, OverflowError) as error:
             raise AddcompError(
                 f"{self.name!r} cannot be read as {_DESCRIPTION[self.kind]}: {str(error).splitlines()[0]}"
@@ -170,6 +172,8 @@ def _from_pandas(name: str, data: Any) -> Values:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return series.to_numpy()
+    if isinstance(dtype, pd.Float32Dtype | pd.Float64Dtype):  # These can hold NaN beside NA.
+        return series.to_numpy(np.float64, na_value=np.nan)
     if dtype.kind in "cV" and isinstance(dtype, np.dtype):
         raise AddcompError(f"{name!r} has type {dtype}. Give real numbers, dates or strings.")
     if isinstance(dtype, pd.ArrowDtype):
@@ -182,10 +186,12 @@ def _from_narwhals(name: str, data: Any) -> Values:
     import pandas as pd
 
     from_arrow = type(data).__module__.startswith("pyarrow")
-    if from_arrow and not hasattr(data, "chunks"):
+    if from_arrow:
         import pyarrow as pa
 
-        data = pa.chunked_array([data])
+        if isinstance(data, pa.Scalar):
+            return as_values(name, data.as_py())
+        data = pa.chunked_array([data]) if isinstance(data, pa.Array) else data
     series = nw.from_native(data, allow_series=True)
     if not isinstance(series, nw.Series):
         return as_values(name, series.to_numpy())
@@ -214,7 +220,10 @@ def _kind(values: Values) -> str:
 
     if values.dtype.kind in "iuf":
         return NUMBER
-    return _KIND_OF_CONTENT.get(pd.api.types.infer_dtype(values, skipna=True), CATEGORY)
+    content = pd.api.types.infer_dtype(values, skipna=True)
+    if content.startswith("mixed") and all(isinstance(value, Real | Decimal) for value in values.dropna()):
+        return NUMBER
+    return _KIND_OF_CONTENT.get(content, CATEGORY)
 
 
 def _zone(values: Any) -> str | None:
@@ -227,7 +236,7 @@ def _zone(values: Any) -> str | None:
         return None
     if isinstance(zone, datetime.timezone):
         return str(datetime.timezone(zone.utcoffset(None)))
-    return str(zone) if hasattr(zone, "key") or hasattr(zone, "zone") else "UTC"
+    return str(getattr(zone, "key", None) or getattr(zone, "zone", "UTC"))
 
 
 def _listed(levels: Any) -> list[Any]:

@@ -36,7 +36,7 @@ class Factor:
         """Code an array of numbers by increasing value."""
         import pandas as pd
 
-        codes, values = pd.factorize(column, sort=True)
+        codes, values = pd.factorize(column.astype(column.dtype.newbyteorder("="), copy=False), sort=True)
         return cls(codes.astype(np.int32), values.tolist())
 
     def __getitem__(self, kept: Mask) -> "Factor":

@@ -171,7 +171,7 @@ def _products(node: Any) -> float:
     if node.operator.symbol in ("^", "**"):
         if counts[0] == 1:
             raise AddcompError("Outside I(), ^ means interactions. For a power, write I(x^2).")
-        return float(counts[0] ** (int(str(node.args[1])) if str(node.args[1]).isdecimal() else 1))
+        return float(counts[0] ** (float(str(node.args[1])) if str(node.args[1]).isdecimal() else 1))
     crossed = math.prod(counts) if node.operator.symbol in (":", "*") else 0.0
     return crossed + (0.0 if node.operator.symbol == ":" else sum(counts))
 
