@@ -20,12 +20,10 @@ def orthonormalise(columns: Floats, floor: float = 0.0) -> tuple[Floats, Indices
 def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:
     """Return R of full row rank with ``R'R = gram``, and the column order in which R is triangular.
 
-    Pivots up to `tolerance` count as zero; by default, those at the level of rounding error.
+    Pivots after the first, up to `tolerance`, count as zero; by default, those at the level of rounding error.
     """
     triangle, pivots, rank, _ = dpstrf(gram, tol=tolerance)
     order = pivots.astype(np.intp) - 1
-    # LAPACK tests only the later pivots against the tolerance.
-    rank = rank if gram[order[0], order[0]] > tolerance else 0
     root = np.empty((rank, len(gram)))
     root[:, order] = np.triu(triangle[:rank])
     return root, order

@@ -14,6 +14,8 @@ from addcomp.design.basis import Basis
 from addcomp.framework.partitions import bisections
 from addcomp.framework.search import counted
 
+ZERO = "the zero curve"
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -87,28 +89,29 @@ def splines(basis: Basis, parts: int, fixed: tuple[int, ...]) -> Chain:
         columns = refine(edges.take(np.arange(-3, cells + 4), mode="clip"), edges[supports])
     if not basis.is_spline:
         columns = carrier.pieces(columns).reshape(basis.size, -1)
-    return Chain(columns, stops, names, fills=basis.is_spline and parts == 1)
-
-
-ZERO = "the zero curve"
+    return Chain(columns, stops, names, fills=basis.is_spline and parts == 1 and not basis.periodic)
 
 
 @lru_cache(maxsize=64)
 def _insertions(
     cells: int, parts: int, fixed: tuple[int, ...], periodic: bool
 ) -> tuple[Indices, Indices, list[str]]:
-    """Insert knots one at a time. Each adds the B-spline centred on it, given by five edge numbers."""
-    # Of the four cubics without an inner knot, the first is left out: centring removes the constant.
-    supports = [] if periodic else [[0] * (4 - k) + [cells] * (k + 1) for k in (1, 2, 3)]
-    knots, stops, names = [0], [0], [ZERO]
+    """Return B-splines, as five edge numbers each: those of the coarsest model, then one for each new knot."""
     levels = bisections([round(k * cells / parts) for k in range(parts + 1)])
+    knots, stops, names = sorted({*levels[0][:-1], *fixed}), [0], [ZERO]
+
+    def centred_on(place: int) -> list[int]:
+        around = (divmod(place + step, len(knots)) for step in range(-2, 3))
+        support = [turn * cells + knots[index] for turn, index in around]
+        return support if periodic else [min(max(edge, 0), cells) for edge in support]
+
+    # One B-spline is left out, since centring removes the constant.
+    supports = [centred_on(place) for place in (range(1, len(knots)) if periodic else range(len(knots) + 2))]
     for level in levels if parts == 1 else levels[:-1]:
-        for knot in sorted({*level[:-1], *fixed}.difference(knots)):
+        for knot in sorted(set(level[:-1]).difference(knots)):
             place = bisect(knots, knot)
             knots.insert(place, knot)
-            around = [divmod(place + step, len(knots)) for step in range(-2, 3)]
-            support = [turn * cells + knots[index] for turn, index in around]
-            supports.append(support if periodic else [min(max(edge, 0), cells) for edge in support])
+            supports.append(centred_on(place))
         if len(supports) > stops[-1]:
             stops.append(len(supports))
             names.append(spline_name(len(knots), periodic))

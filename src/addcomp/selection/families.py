@@ -105,7 +105,7 @@ class Trigonometric(Family):
 
     def cells_wanted(self, usual: int) -> int:
         """Return enough cells to follow the waves."""
-        return CELLS_PER_WAVE * (self.max_dimension or usual // 2)
+        return CELLS_PER_WAVE * self.max_dimension if self.max_dimension else 2 * usual
 
     def chains(self, basis: Basis, budget: int) -> list[Chain]:
         """Return the one chain, by frequency."""

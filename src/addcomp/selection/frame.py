@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dtrtri
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.errors import NotIdentifiableError
 from addcomp.framework.orthonormal import gram_root, orthonormalise
 
 NEGLIGIBLE = 1e-5
@@ -29,31 +30,32 @@ class Frame:
     coordinates: Floats
 
     @classmethod
-    def whole(cls, basis: Basis, gram: Floats) -> "Frame":
-        """Return the frame of all that `basis` holds. Where the rows leave a curve open, it runs straight."""
-        centred, folded = _centred_gram(basis, gram), basis.periodic and basis.is_spline
-        root, order = gram_root(basis.fold.T @ centred @ basis.fold if folded else centred, NEGLIGIBLE**2)
-        rank, size = root.shape
-        span = np.zeros((size, rank))
-        if rank:
-            span[order[:rank]] = dtrtri(root[:, order[:rank]])[0]
-        if 0 < rank < size - 1:
-            # One unseen direction is the constant, which centring settles.
-            unseen = (np.eye(size) - span @ root)[:, order[rank:-1]]
-            slopes = _slopes(basis)
-            span -= unseen @ np.linalg.lstsq(slopes @ unseen, slopes @ span)[0]
-        if folded:
-            span, root = basis.fold @ span, np.pad(root, ((0, 0), (0, basis.size - size)))
-        return cls(basis, gram, _centred(basis, gram, span), root)
+    def of(cls, basis: Basis, gram: Floats, functions: Floats | None) -> "Frame":
+        """Return the frame of the span of `functions` (basis.size, m), or of the whole basis.
 
-    @classmethod
-    def spanned_by(cls, basis: Basis, gram: Floats, functions: Floats) -> "Frame":
-        """Return the frame of `functions` (basis.size, m), less those that add nothing on the rows."""
-        root, _ = gram_root(_centred_gram(basis, gram))
-        vectors, kept = orthonormalise(root @ functions, NEGLIGIBLE)
-        coordinates, functions = vectors.T @ root, functions[:, kept]
-        span = np.linalg.solve((coordinates @ functions).T, functions.T).T
-        return cls(basis, gram, _centred(basis, gram, span), coordinates)
+        Where the rows leave a curve open, it is given the least slope, so it runs straight across a gap.
+        """
+        means = gram @ basis.constant
+        centred = gram - means[:, None] * means
+        if functions is None:
+            # Centring makes one function redundant, and the first is always a part of the constant.
+            free, reduced = np.eye(basis.size)[:, 1:], centred[1:, 1:]
+        else:
+            free = orthonormalise(np.column_stack([basis.constant, functions]), NEGLIGIBLE**2)[0][:, 1:]
+            reduced = free.T @ centred @ free
+        if not reduced.size or reduced.diagonal().max() <= NEGLIGIBLE**2:
+            raise NotIdentifiableError(
+                "The component cannot be identified: its models are constant on the rows."
+            )
+        root, order = gram_root(reduced, NEGLIGIBLE**2)
+        seen, rest = order[: len(root)], order[len(root) :]
+        span = free[:, seen] @ dtrtri(root[:, seen])[0]
+        if len(rest):
+            unseen = free[:, rest] - span @ root[:, rest]
+            span -= unseen @ np.linalg.lstsq(_slopes(basis, unseen), _slopes(basis, span))[0]
+            span = np.linalg.solve(np.linalg.cholesky(span.T @ centred @ span), span.T).T
+        span -= basis.constant[:, None] * (means @ span)
+        return cls(basis, gram, span, span.T @ gram)
 
     @property
     def dimension(self) -> int:
@@ -61,23 +63,14 @@ class Frame:
         return len(self.coordinates)
 
 
-def _centred_gram(basis: Basis, gram: Floats) -> Floats:
-    means = gram @ basis.constant
-    return gram - means[:, None] * means
-
-
-def _centred(basis: Basis, gram: Floats, functions: Floats) -> Floats:
-    return functions - basis.constant[:, None] * (basis.constant @ gram @ functions)
-
-
-def _slopes(basis: Basis) -> Floats:
-    """Return S such that ``|S f|**2`` is the integral of the squared slope of a polygon through f."""
+def _slopes(basis: Basis, functions: Floats) -> Floats:
+    """Return columns whose sums of squares are the integrated squared slopes of polygons along `functions`."""
     if basis.is_spline:
-        points, values = basis.centres, basis.fold
+        points, values = basis.centres, functions
     else:
         nodes = (np.arange(basis.stride) + 0.5) / basis.stride
         points = (basis.edges[:-1, None] + np.diff(basis.edges)[:, None] * nodes).ravel()
-        values = basis.evaluate(points, basis.fold)
+        values = basis.evaluate(points, functions)
     steps = np.diff(points)
     slopes: Floats = np.diff(values, axis=0) / np.sqrt(steps / steps.max() + 1e-16)[:, None]
     return slopes

@@ -1,4 +1,4 @@
-"""Knots for a spline carrier, with guards round wide gaps in the data.
+"""Knots for a spline carrier, with more in long tails and guards round wide gaps in the data.
 
 A cubic that reaches across a gap far wider than the cells beside it has to be nearly flat on them, or
 swing wildly in the gap. Four close knots on each side end every B-spline that meets the data there.
@@ -17,6 +17,22 @@ MAX_GAPS = 3
 
 GUARDS = 4
 """Knots on each side of a gap: the number of cells that a cubic B-spline covers."""
+
+WIDE = 4.0
+"""A cell this many times the median width is halved, or only the finest models could follow a tail."""
+
+
+def with_tails(edges: Floats, marginal: Marginal, most: int) -> Floats:
+    """Halve the wide cells while each half keeps two values, up to `most` cells in all."""
+    widths = edges[1:] - edges[:-1]
+    limit = WIDE * np.sort(widths)[len(widths) // 2]
+    while len(wide := np.flatnonzero(edges[1:] - edges[:-1] > limit)):
+        points = np.stack([edges[wide], (edges[wide] + edges[wide + 1]) / 2, edges[wide + 1]])
+        filled = np.diff(marginal.values.searchsorted(points), axis=0).min(axis=0) >= 2
+        if not filled.any() or len(edges) - 1 + filled.sum() > most:
+            break
+        edges = np.union1d(edges, points[1, filled])
+    return edges
 
 
 def guards(marginal: Marginal) -> Floats:

@@ -8,10 +8,10 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
-from addcomp.design.marginal import Marginal, off_the_data
-from addcomp.errors import AddcompError, NotIdentifiableError
+from addcomp.design.marginal import QUANTILES, Marginal, off_the_data
+from addcomp.errors import AddcompError
 from addcomp.framework.arguments import one_of
-from addcomp.framework.penalty import THETA, Penalty, PenaltyFunction
+from addcomp.framework.penalty import Penalty, PenaltyFunction
 from addcomp.limits import MAX_CELLS
 from addcomp.selection import chains
 from addcomp.selection.chains import Chain
@@ -26,7 +26,7 @@ from addcomp.selection.families import (
     Trigonometric,
 )
 from addcomp.selection.frame import Frame
-from addcomp.selection.knots import guards, with_guards
+from addcomp.selection.knots import gap_knots, guards, with_guards, with_tails
 from addcomp.selection.space import Space
 
 NAMED: dict[str, Family] = {
@@ -41,6 +41,11 @@ NAMED: dict[str, Family] = {
 
 DEFAULT: tuple[Family, ...] = (Polynomials(), Splines(), Trigonometric())
 DEFAULT_CYCLIC: tuple[Family, ...] = (Trigonometric(), Splines())
+DEFAULT_GAPPED: tuple[Family, ...] = (Polynomials(3), Splines())
+"""High degrees and frequencies swing far from the data in a wide gap."""
+
+UNION_THETA = 2.0
+"""Above the theta of one nested collection, as several compete here; from benchmarks/adaptivity.py."""
 
 USUAL_CELLS = 512
 """The most cells chosen unasked, reached at a million rows."""
@@ -54,7 +59,7 @@ class Selection:
     """
 
     collection: Any = None
-    theta: float = THETA
+    theta: float = UNION_THETA
     penalty: PenaltyFunction | None = None
     assume: str = "gaussian"
     _families: tuple[Family, ...] = field(init=False, repr=False)
@@ -89,26 +94,25 @@ class Selection:
             return Basis.splines(edges, periodic=periodic)
         degree = min(max(family.carrier_degree for family in families), budget)
         if edges is None:
-            edges = _edges(marginal, families, (budget + 1) // (degree + 1), period)
+            # The rank stays below the number of distinct values, however many cells there are.
+            ample = budget + 1 >= marginal.distinct and _is_exact(marginal)
+            edges = _edges(marginal, families, (budget + 1) // (1 if ample else degree + 1), period)
         return Basis.piecewise(edges, degree, periodic=periodic)
 
     def space(self, basis: Basis, gram: Floats, *, budget: int, df: int | None) -> Space:
         """Return E and its models, given the weighted Gram matrix of `basis` on the rows."""
         total = basis.constant @ gram @ basis.constant
         if df is None:
-            families = [_within(family, basis) for family in self._union(basis.periodic)]
+            union = self._union(basis.periodic, gapped=bool(gap_knots(basis.edges)))
+            families = [_within(family, basis) for family in union]
             members = [(family, chain) for family in families for chain in family.chains(basis, budget)]
         else:
             members = [(Splines(), _fixed(basis, min(df, budget)))]
         frame, members = _frame(basis, gram / total, members, budget)
-        if frame.dimension == 0:
-            raise NotIdentifiableError(
-                "The component cannot be identified: its models are constant on the rows."
-            )
         return Space(frame.span / np.sqrt(total), frame, members, self._penalty)
 
-    def _union(self, periodic: bool) -> tuple[Family, ...]:
-        return self._families or (DEFAULT_CYCLIC if periodic else DEFAULT)
+    def _union(self, periodic: bool, *, gapped: bool = False) -> tuple[Family, ...]:
+        return self._families or (DEFAULT_CYCLIC if periodic else DEFAULT_GAPPED if gapped else DEFAULT)
 
 
 def _families(collection: Any) -> tuple[Family, ...]:
@@ -123,6 +127,11 @@ def _families(collection: Any) -> tuple[Family, ...]:
 def _usual_cells(marginal: Marginal) -> int:
     """Return the power of two nearest to 4 n**(1/3), the rate that suits a curve with a bounded slope."""
     return min(4 << round(np.log2(marginal.ranks[-1]) / 3), USUAL_CELLS)
+
+
+def _is_exact(marginal: Marginal) -> bool:
+    """Return whether every value is so frequent that none can be missing from the summary."""
+    return bool(np.diff(marginal.ranks, prepend=0).min() * QUANTILES >= marginal.ranks[-1])
 
 
 def _edges(
@@ -152,11 +161,14 @@ def _spline_edges(
     if not adapt:
         return _edges(marginal, families, budget - 2, period)
     # With under two values a cell, splines can swing far from the data between them.
-    most = min(budget - 2, marginal.distinct // 2)
-    knots = guards(marginal)
-    if not knots.size or knots.size >= most or not any(isinstance(f, Splines) for f in families):
+    most = min(budget - 2, marginal.distinct // 2, MAX_CELLS)
+    if not any(isinstance(family, Splines) for family in families):
         return _edges(marginal, families, most, period)
-    return with_guards(_edges(marginal, families, min(most, MAX_CELLS) - knots.size, period), knots)
+    knots = guards(marginal)
+    knots = knots if knots.size < most else knots[:0]
+    edges = with_guards(_edges(marginal, families, most - knots.size, period), knots)
+    chosen = any(isinstance(family, Splines) and family.cells for family in families)
+    return edges if chosen else with_tails(edges, marginal, most)
 
 
 def _within(family: Family, basis: Basis) -> Family:
@@ -171,7 +183,7 @@ def _within(family: Family, basis: Basis) -> Family:
 def _fixed(basis: Basis, df: int) -> Chain:
     if basis.periodic or basis.cells > 1:
         name = chains.spline_name(basis.cells, basis.periodic)
-        return Chain(basis.fold, np.array([basis.fold.shape[1]]), [name], fills=True)
+        return Chain(basis.fold, np.array([basis.fold.shape[1]]), [name], fills=not basis.periodic)
     chain = chains.polynomials(basis, min(df, 3))
     return Chain(chain.columns, chain.stops[-1:], chain.names[-1:])
 
@@ -180,10 +192,8 @@ def _frame(
     basis: Basis, gram: Floats, members: list[tuple[Family, Chain]], budget: int
 ) -> tuple[Frame, list[tuple[Family, Chain]]]:
     """Return the span of the models. If it exceeds `budget`, the last chains are left out."""
-    if any(chain.fills for _, chain in members):
-        frame = Frame.whole(basis, gram)
-    else:
-        frame = Frame.spanned_by(basis, gram, np.hstack([chain.columns for _, chain in members]))
+    filled = any(chain.fills for _, chain in members)
+    frame = Frame.of(basis, gram, None if filled else np.hstack([chain.columns for _, chain in members]))
     if frame.dimension <= budget:
         return frame, members
     if len(members) == 1:
