@@ -34,9 +34,7 @@ def one_append(n, D):
 
 
 def appends():
-    print(
-        "| n | D | append, ms | ns / (n D) | qr_insert / append | unchecked / append | append that doubles, ms |"
-    )
+    print("| n | D | append, ms | ns / (n D) | qr_insert / append | unchecked / append | doubling, ms |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
     for n, D in [(25_000, 200), (50_000, 200), (100_000, 50), (100_000, 100), (100_000, 200), (200_000, 200)]:
         ours, checked, unchecked, growing = one_append(n, D)
@@ -47,9 +45,7 @@ def appends():
 
 
 def whole_path(n=100_000, D=200):
-    print(
-        f"\n| Basis, {n:,} by {D} | nested_path with P of rank {RANK}, s | scipy.linalg.qr, s |\n|---|--:|--:|"
-    )
+    print(f"\n| Basis, {n:,} by {D} | nested_path, P of rank {RANK}, s | scipy.linalg.qr, s |\n|---|--:|--:|")
     Y, P = rng.standard_normal(n), tuple(rng.standard_normal((2, n, RANK)))
     for name, shift in [("random columns", 0), ("correlated columns, each swept twice", 10)]:
         basis = rng.standard_normal((n, D)) + shift

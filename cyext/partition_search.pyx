@@ -61,11 +61,8 @@ def piece_grams(
     return result
 
 
-def orthonormal_powers(const double[:, :, ::1] grams, double floor):
-    """Return each piece's orthonormal polynomials as rows of powers; a dependent one is zero.
-
-    So is every polynomial of a piece whose total weight is at most `floor`.
-    """
+def orthonormal_powers(const double[:, :, ::1] grams):
+    """Return each piece's orthonormal polynomials as rows of powers; a dependent one is zero."""
     cdef int order = grams.shape[1], a, b, c
     result = np.zeros((grams.shape[0], order, order))
     cdef double[:, :, ::1] rows = result
@@ -73,7 +70,7 @@ def orthonormal_powers(const double[:, :, ::1] grams, double floor):
     cdef Py_ssize_t i
     with nogil:
         for i in range(grams.shape[0]):
-            for a in range(order if grams[i, 0, 0] > floor else 0):
+            for a in range(order):
                 rows[i, a, a], left = 1.0, grams[i, a, a]
                 for b in range(a):
                     overlap = 0.0

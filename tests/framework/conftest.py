@@ -1,10 +1,10 @@
+import definitions
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
 import addcomp
-import definitions
 
 ROWS = 24
 

@@ -1,10 +1,10 @@
+import definitions
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse.linalg import LinearOperator
 
 import addcomp
-import definitions
 
 RNG = np.random.default_rng(0)
 E, F = RNG.standard_normal((30, 5)), RNG.standard_normal((30, 4))

@@ -1,3 +1,4 @@
+import definitions
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +6,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import addcomp
-import definitions
 
 
 def test_the_path_equals_the_definition_for_each_form_of_P(noise):

@@ -1,5 +1,6 @@
 import tracemalloc
 
+import definitions
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,6 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import addcomp
-import definitions
 from addcomp import Complete, Nested, Partitions, Spaces
 from addcomp.design.marginal import Marginal
 
@@ -124,6 +124,13 @@ def test_the_variance_is_unbiased_inside_the_space_and_too_large_outside(kind):
     errors = 2 * scales[:, None] * np.random.default_rng(0).standard_normal((24, 5000))
     assert selector.variance(5 + errors).mean() == pytest.approx(4, rel=0.02)
     assert selector.variance(3 * np.sin(60 * X)[:, None] + errors).mean() > 5
+
+
+def test_a_large_operator_gives_nearly_the_variance_of_its_matrix():
+    band = sparse.diags_array([1.0, 0.5], offsets=[0, 1], shape=(5000, 5000))
+    Y, constant = band @ np.random.default_rng(1).standard_normal(5000), Nested(np.ones(5000))
+    exact = addcomp.select(Y, constant, P=band).sigma2
+    assert addcomp.select(Y, constant, P=aslinearoperator(band)).sigma2 == pytest.approx(exact, rel=3e-3)
 
 
 def test_the_part_of_Y_without_noise_is_kept_exactly():

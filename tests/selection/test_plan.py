@@ -1,3 +1,4 @@
+import definitions
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 import addcomp
-import definitions
 from addcomp.design.basis import Basis
 from addcomp.design.marginal import Marginal
 from addcomp.selection import chains

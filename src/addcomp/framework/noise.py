@@ -16,6 +16,12 @@ from addcomp.framework.orthonormal import gram_root
 BLOCK_VALUES = 1 << 20
 """Values in one block of vectors given to an operator: 8 MB, wide enough to hide the cost of the call."""
 
+EXACT_TRACE_ROWS = 4096
+"""Rows up to which an operator's Tr(P'P) is summed exactly, at the cost of one product a row."""
+
+PROBES = 400
+"""Random sign vectors used beyond: their error is at most a twentieth of the noise's own in |P eps|**2."""
+
 
 @dataclass(frozen=True)
 class Diagonal:
@@ -93,9 +99,13 @@ class Operator:
 
     @cached_property
     def total(self) -> float:
-        """Tr(P'P). It costs a LinearOperator one product for each row."""
+        """Tr(P'P). For a LinearOperator beyond `EXACT_TRACE_ROWS` it is Hutchinson's estimate."""
         if hasattr(self.matrix, "tocsr"):
             return float(self.matrix.power(2).sum())
+        if self.rows > EXACT_TRACE_ROWS:
+            rng = np.random.default_rng(0)
+            signs = (rng.choice([-1.0, 1.0], (self.rows, p.stop - p.start)) for p in self._blocks(PROBES))
+            return float(sum(self.traces(block).sum() for block in signs) / PROBES)
         units = (np.eye(self.rows, part.stop - part.start, -part.start) for part in self._blocks(self.rows))
         return float(sum(self.traces(block).sum() for block in units))
 

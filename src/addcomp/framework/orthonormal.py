@@ -20,7 +20,7 @@ def orthonormalise(columns: Floats, floor: float = 0.0) -> tuple[Floats, Indices
 def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:
     """Return R of full row rank with ``R'R = gram``, and the column order in which R is triangular.
 
-    Pivots after the first, up to `tolerance`, count as zero; by default, those at the level of rounding error.
+    Pivots after the first, up to `tolerance`, count as zero; by default, those lost in rounding.
     """
     triangle, pivots, rank, _ = dpstrf(gram, tol=tolerance)
     order = pivots.astype(np.intp) - 1

@@ -61,7 +61,7 @@ class PartitionSearch:
             calibrated = np.log(cells)
         self.weight = calibrated if weight is None else weight
         self.starts, self.stops = np.array(starts, dtype=np.intp), np.array(stops, dtype=np.intp)
-        self.polynomials = orthonormal_powers(self._add_up(grid.grams), 0.0)
+        self.polynomials = orthonormal_powers(self._add_up(grid.grams))
         self.dimension = np.count_nonzero(np.einsum("ikk->ik", self.polynomials), axis=1).astype(np.float64)
         if isinstance(noise, Diagonal):
             # Cells are then independent, and their covariances add up as their Gram matrices do.

@@ -96,7 +96,7 @@ def splines(basis: Basis, parts: int, fixed: tuple[int, ...]) -> Chain:
 def _insertions(
     cells: int, parts: int, fixed: tuple[int, ...], periodic: bool
 ) -> tuple[Indices, Indices, list[str]]:
-    """Return B-splines, as five edge numbers each: those of the coarsest model, then one for each new knot."""
+    """Return B-splines as five edge numbers each: the coarsest model's, then one for each new knot."""
     levels = bisections([round(k * cells / parts) for k in range(parts + 1)])
     knots, stops, names = sorted({*levels[0][:-1], *fixed}), [0], [ZERO]
 

@@ -64,7 +64,7 @@ class Frame:
 
 
 def _slopes(basis: Basis, functions: Floats) -> Floats:
-    """Return columns whose sums of squares are the integrated squared slopes of polygons along `functions`."""
+    """Return columns whose sums of squares integrate the squared slopes of polygons along `functions`."""
     if basis.is_spline:
         points, values = basis.centres, functions
     else:
