@@ -47,8 +47,8 @@ DEFAULT_GAPPED: tuple[Family, ...] = (Polynomials(3), Splines())
 UNION_THETA = 2.0
 """Above the theta of one nested collection, as several compete here; from benchmarks/adaptivity.py."""
 
-USUAL_CELLS = 512
-"""The most cells chosen unasked, reached at a million rows."""
+USUAL_CELLS = 256
+"""The most cells chosen unasked, reached near 100,000 rows. Twice as many cost eight times the work."""
 
 
 @dataclass(frozen=True, kw_only=True)
