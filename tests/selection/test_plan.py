@@ -1,7 +1,7 @@
 import definitions
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
@@ -58,6 +58,7 @@ def test_the_span_is_centred_and_orthonormal_on_awkward_designs(x, collection):
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.sampled_from(COLLECTIONS), st.integers(2, 40), st.integers(1, 30), st.booleans(), st.booleans())
+@example(["haar", "splines"], 40, 3, True, False)
 def test_any_budget_is_kept_and_gives_an_orthonormal_model(collection, distinct, budget, cyclic, partly_seen):
     x = np.floor(distinct * U) / distinct
     period = (0.0, 1.0) if cyclic and collection != "polynomials" else None

@@ -92,7 +92,9 @@ class Selection:
             if edges is None:
                 edges = _spline_edges(marginal, families, budget, period, adapt=df is None)
             return Basis.splines(edges, periodic=periodic)
-        degree = min(max(family.carrier_degree for family in families), budget)
+        # The budget must pay for one cell or, since a periodic spline on one cell is constant, for two.
+        affordable = (budget - 1) // 2 if periodic else budget
+        degree = min(max(family.carrier_degree for family in families), affordable)
         if edges is None:
             # The rank stays below the number of distinct values, however many cells there are.
             ample = budget + 1 >= marginal.distinct and _is_exact(marginal)
@@ -172,7 +174,7 @@ def _spline_edges(
 
 
 def _within(family: Family, basis: Basis) -> Family:
-    """Lower a family's degree to the carrier's, which a budget below 3 may have cut."""
+    """Lower a family's degree to the carrier's, which a small budget may have cut."""
     if basis.is_spline or family.carrier_degree < basis.stride:
         return family
     if isinstance(family, PiecewisePolynomials):
