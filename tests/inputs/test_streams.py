@@ -143,4 +143,4 @@ def test_only_the_columns_used_are_read(frame):
 @pytest.mark.parametrize("progress", [True, False, None])
 def test_short_work_shows_a_bar_only_on_request(name, progress, frame, tmp_path, capsys):
     prepare("x ~ s(w)", SOURCES[name](write(frame, tmp_path)), target=None, progress=progress)
-    assert ("Checking rows" in capsys.readouterr().err) == bool(progress)
+    assert ("levels" in capsys.readouterr().err) == bool(progress)
