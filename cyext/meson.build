@@ -12,6 +12,8 @@ kernels = [
   'incremental_qr',
   'knot_insertion',
   'partition_search',
+  'moments',
+  'rank',
 ]
 
 foreach name : kernels

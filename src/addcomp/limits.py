@@ -20,3 +20,6 @@ ABSORB_FROM = 200
 
 MAX_FREE_CELLS = 1024
 """Cells of a partition with free cuts, whose search visits every run of cells."""
+
+MAX_GROUP_ENTRIES = 500_000_000
+"""Levels of an absorbed factor, or clusters, times columns of the design: 4 GB of group sums."""

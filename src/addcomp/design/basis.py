@@ -49,6 +49,11 @@ class Basis:
         return self.size > self.cells * self.stride
 
     @cached_property
+    def by_power(self) -> Floats:
+        """`local` with the powers before the functions, as the row kernels read it."""
+        return np.ascontiguousarray(self.local.transpose(0, 2, 1))
+
+    @cached_property
     def constant(self) -> Floats:
         """The coefficients of the function 1."""
         return (np.arange(self.size) % self.stride == 0).astype(np.float64)
@@ -67,7 +72,7 @@ class Basis:
 
     def pieces(self, coefficients: Floats) -> Floats:
         """Return the powers of u, shape (cells, 4, m), of functions with coefficients (size, m)."""
-        return self.local.transpose(0, 2, 1) @ coefficients[self._columns(np.arange(self.cells))]
+        return self.by_power @ coefficients[self._columns(np.arange(self.cells))]
 
     def evaluate(self, x: Floats, coefficients: Floats, derivative: int = 0) -> Floats:
         """Return the values, shape (len(x), m), of functions with coefficients (size, m)."""

@@ -1,0 +1,450 @@
+"""The passes over the rows: Gram matrices, linear combinations, and sums by cell or by group.
+
+A row of the design is a few *slots*, each of four neighbouring columns. A block of rows is expanded
+into slots, used, and overwritten, so memory does not depend on the number of rows.
+"""
+
+import numpy as np
+
+from libc.stdlib cimport free, malloc
+
+from bisection cimport continued_powers, find_cells, wrap
+from dispatch cimport hot
+
+cdef enum:
+    BLOCK = 1024
+    SPLIT = 16  # sub-cells in a cell of the residual profile
+    TALLIES = 8
+
+SUBCELLS = SPLIT
+
+cdef enum Kind:
+    SMOOTH, TENSOR, LEVEL, DENSE
+
+ctypedef struct Column:
+    const char* data  # NULL stands for the constant 1, or for level 0
+    Py_ssize_t step
+    double centre, scale
+
+ctypedef struct Grid:
+    const double* edges
+    const double* local
+    int cells, stride, size
+    bint periodic
+
+ctypedef struct Term:
+    Kind kind
+    int slot, offset, width, stride
+    Column columns[4]
+    Column codes
+    Grid grids[2]
+
+ctypedef struct Slot:
+    double values[4 * BLOCK]
+    double position[BLOCK]
+    int start[BLOCK]
+    int cell[BLOCK]
+
+
+cdef inline void read(const Column* column, Py_ssize_t first, int count, double* out, int gap) noexcept nogil:
+    cdef int i
+    cdef const char* data = column.data
+    cdef Py_ssize_t step = column.step
+    cdef double centre = column.centre, scale = column.scale
+    if data == NULL:
+        for i in range(count):
+            out[gap * i] = scale
+    else:
+        for i in range(count):
+            out[gap * i] = ((<const double*>(data + (first + i) * step))[0] - centre) * scale
+
+
+cdef inline int level(const Column* codes, Py_ssize_t row) noexcept nogil:
+    return 0 if codes.data == NULL else (<const int*>(codes.data + row * codes.step))[0]
+
+
+cdef hot expand_smooth(
+    const Grid* grid, const Column* column, Py_ssize_t first, int count, Slot* slot
+) noexcept nogil:
+    cdef int i, r, stride = grid.stride
+    cdef const double* edges = grid.edges
+    cdef const double* local
+    cdef double x[BLOCK]
+    cdef int cell[BLOCK]
+    cdef double values[4]
+    cdef double u, square, cube
+    read(column, first, count, x, 1)
+    if grid.periodic:
+        for i in range(count):
+            x[i] = wrap(x[i], edges[0], edges[grid.cells])
+    find_cells(edges, grid.cells, x, count, cell)
+    for i in range(count):
+        x[i] = (x[i] - edges[cell[i]]) / (edges[cell[i] + 1] - edges[cell[i]])
+    for i in range(count):
+        slot.position[i] = x[i]
+        slot.cell[i] = cell[i]
+        slot.start[i] = cell[i] * stride
+    for i in range(count):
+        u = x[i]
+        continued_powers(u, &square, &cube)
+        local = grid.local + 16 * cell[i]
+        for r in range(4):
+            values[r] = local[r] + u * local[4 + r] + square * local[8 + r] + cube * local[12 + r]
+        for r in range(4):
+            slot.values[4 * i + r] = values[r]
+    return 0
+
+
+cdef void expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slots) noexcept nogil:
+    cdef int i, a, b, corner, size = term.grids[1].size
+    cdef double left[4]
+    cdef double right[4]
+    expand_smooth(&term.grids[0], &term.columns[0], first, count, slots)
+    expand_smooth(&term.grids[1], &term.columns[1], first, count, slots + 1)
+    for i in range(count):
+        corner = slots[0].start[i] * size + slots[1].start[i] + term.offset
+        corner += level(&term.codes, first + i) * term.grids[0].size * size
+        for a in range(4):
+            left[a], right[a] = slots[0].values[4 * i + a], slots[1].values[4 * i + a]
+        for a in range(4):
+            slots[a].start[i] = corner + a * size
+            for b in range(4):
+                slots[a].values[4 * i + b] = left[a] * right[b]
+
+
+cdef void expand(const Term* term, Py_ssize_t first, int count, Slot* slot) noexcept nogil:
+    cdef int i, code, offset = term.offset
+    if term.kind == TENSOR:
+        expand_tensor(term, first, count, slot)
+    elif term.kind == SMOOTH:
+        expand_smooth(&term.grids[0], &term.columns[0], first, count, slot)
+        for i in range(count):
+            slot.start[i] += offset
+        if term.codes.data != NULL:
+            for i in range(count):
+                code = level(&term.codes, first + i)
+                slot.start[i] += code * term.grids[0].size
+                slot.cell[i] += code * term.grids[0].cells
+    else:
+        for i in range(4):
+            read(&term.columns[i], first, count, slot.values + i, 4)
+        for i in range(count):
+            slot.start[i] = offset + level(&term.codes, first + i)
+
+
+cdef hot add_products(
+    double* table, const Py_ssize_t* rows, const double* left, const int* start, const double* right, int count
+) noexcept nogil:
+    """Add each row's 4-by-4 outer product, which lies in 16 contiguous entries of the table."""
+    cdef int i, b
+    cdef double* entry
+    cdef double a0, a1, a2, a3, s0, s1, s2, s3
+    cdef double factor[4]
+    for i in range(count):
+        entry = table + rows[i] + 4 * start[i]
+        a0, a1, a2, a3 = left[4 * i], left[4 * i + 1], left[4 * i + 2], left[4 * i + 3]
+        for b in range(4):
+            factor[b] = right[4 * i + b]
+        for b in range(4):
+            s0, s1 = entry[4 * b] + a0 * factor[b], entry[4 * b + 1] + a1 * factor[b]
+            s2, s3 = entry[4 * b + 2] + a2 * factor[b], entry[4 * b + 3] + a3 * factor[b]
+            entry[4 * b], entry[4 * b + 1], entry[4 * b + 2], entry[4 * b + 3] = s0, s1, s2, s3
+    return 0
+
+
+cdef hot add_combination(const Slot* slot, const double* coefficients, int count, double* out) noexcept nogil:
+    cdef int i
+    cdef const double* c
+    cdef const double* v
+    for i in range(count):
+        c, v = coefficients + slot.start[i], slot.values + 4 * i
+        out[i] += (c[0] * v[0] + c[2] * v[2]) + (c[1] * v[1] + c[3] * v[3])
+    return 0
+
+
+cdef hot add_scaled(
+    const Slot* slot, const double* scale, const Py_ssize_t* rows, int count, double* out
+) noexcept nogil:
+    cdef int i, r
+    cdef double* entry
+    cdef double values[4]
+    for i in range(count):
+        entry = out + rows[i] + slot.start[i]
+        for r in range(4):
+            values[r] = entry[r] + scale[i] * slot.values[4 * i + r]
+        for r in range(4):
+            entry[r] = values[r]
+    return 0
+
+
+cdef inline int subcell(const Slot* slot, int i) noexcept nogil:
+    # The small shift keeps rounding from deciding the sub-cell of a value on a grid.
+    cdef double part = SPLIT * slot.position[i] + 1e-4
+    part = part if part > 0.0 else 0.0
+    return SPLIT * slot.cell[i] + <int>(part if part < SPLIT - 1.0 else SPLIT - 1.0)
+
+
+cdef hot add_tallies(const Slot* slot, const double* tallies, int count, double* out) noexcept nogil:
+    cdef int i, r
+    cdef double* entry
+    cdef double values[TALLIES]
+    for i in range(count):
+        entry = out + TALLIES * subcell(slot, i)
+        for r in range(TALLIES):
+            values[r] = entry[r] + tallies[TALLIES * i + r]
+        for r in range(TALLIES):
+            entry[r] = values[r]
+    return 0
+
+
+cdef class Design:
+    """Some rows of a design matrix B with `columns` columns, never formed.
+
+    Terms are added in the order of their columns. Vectors over the columns carry three spare
+    entries at the end, since the last slot may overhang.
+    """
+
+    cdef Py_ssize_t rows
+    cdef int columns, count, slot_count, capacity
+    cdef Term* terms
+    cdef Slot* slots
+    cdef list alive
+
+    def __cinit__(self, Py_ssize_t rows, int terms):
+        self.rows, self.capacity, self.alive = rows, terms, []
+        self.terms = <Term*>malloc(terms * sizeof(Term))
+        if self.terms == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.terms)
+        free(self.slots)
+
+    def add_smooth(self, bases, variables, codes, int levels):
+        """Add the functions of one basis, or the products of two, once for each level."""
+        cdef const double[::1] edges
+        cdef const double[:, :, ::1] local
+        cdef int size = bases[0].size * (bases[1].size if len(bases) == 2 else 1)
+        cdef Term* term = self.new_term(TENSOR if len(bases) == 2 else SMOOTH, size * levels, codes)
+        for i, basis in enumerate(bases):
+            edges, local = basis.edges, basis.by_power
+            self.alive.append(basis)
+            term.columns[i] = self.column(variables[i], 0.0, 1.0)
+            term.grids[i] = Grid(&edges[0], &local[0, 0, 0], basis.cells, basis.stride, basis.size, basis.periodic)
+        term.stride = term.grids[0].stride
+
+    def add_levels(self, codes, int levels, variable, double centre, double scale):
+        """Add a column a level that holds ``(variable - centre) * scale``, or `scale` if it is None."""
+        self.new_term(LEVEL, levels, codes).columns[0] = self.column(variable, centre, scale)
+
+    def add_dense(self, variables):
+        """Add up to four columns, each given as (variable or None, centre, scale)."""
+        cdef Term* term = self.new_term(DENSE, len(variables), None)
+        for i, (variable, centre, scale) in enumerate(variables[:4]):
+            term.columns[i] = self.column(variable, centre, scale)
+
+    cdef Column column(self, const double[:] values, double centre, double scale) except *:
+        if values is None:
+            return Column(NULL, 0, centre, scale)
+        self.check_length(values.shape[0])
+        self.alive.append(values)
+        return Column(<const char*>&values[0], values.strides[0], centre, scale)
+
+    cdef Term* new_term(self, Kind kind, int width, const int[:] codes) except NULL:
+        if self.count == self.capacity or self.slots != NULL:
+            raise IndexError("no room for another term")
+        cdef Term* term = self.terms + self.count
+        term.kind, term.slot, term.offset, term.width, term.stride = kind, self.slot_count, self.columns, width, 1
+        term.codes = Column(NULL, 0, 0.0, 0.0)
+        for i in range(4):
+            term.columns[i] = term.codes
+        if codes is not None:
+            self.check_length(codes.shape[0])
+            self.alive.append(codes)
+            term.codes = Column(<const char*>&codes[0], codes.strides[0], 0.0, 0.0)
+        self.count += 1
+        self.slot_count += 4 if kind == TENSOR else 1
+        self.columns += width
+        return term
+
+    cdef int check_length(self, Py_ssize_t length) except -1:
+        if length != self.rows or length == 0:
+            raise ValueError(f"expected {self.rows} rows, got {length}")
+        return 0
+
+    cdef int reserve(self) except -1:
+        if self.slots == NULL:
+            self.slots = <Slot*>malloc(self.slot_count * sizeof(Slot))
+            if self.slots == NULL:
+                raise MemoryError
+        return 0
+
+    cdef int load(self, Py_ssize_t first) noexcept nogil:
+        cdef int t, count = min(BLOCK, self.rows - first)
+        for t in range(self.count):
+            expand(self.terms + t, first, count, self.slots + self.terms[t].slot)
+        return count
+
+    def gram(self, const double[::1] weights, bint lagged=False):
+        """Return ``B' diag(weights) B``, in O(rows * slots**2).
+
+        If `lagged`, return the sum over t of ``weights[t] * (b[t] b[t+1]' + b[t+1] b[t]')`` instead.
+        """
+        self.check_length(weights.shape[0])
+        self.reserve()
+        # Each term has a table: a row for each first column of its slots, by all later columns, by 4.
+        cdef Py_ssize_t[::1] base = np.zeros(self.count + 1, dtype=np.intp)
+        cdef int t, count
+        cdef Py_ssize_t first = 0
+        for t in range(self.count):
+            base[t + 1] = base[t] + 4 * <Py_ssize_t>self.terms[t].width * (self.columns + 3 - self.terms[t].offset)
+        storage = np.zeros(base[self.count] + 8)
+        cdef double[::1] table = storage[-storage.ctypes.data // 8 % 8:]
+        result = np.zeros((self.columns, self.columns))
+        cdef double[:, ::1] gram = result
+        with nogil:
+            while first + lagged < self.rows:
+                count = self.load(first) - lagged
+                for t in range(self.count):
+                    self.add_term_products(self.terms + t, &table[base[t]], &weights[first], count, 0, lagged)
+                    if lagged:
+                        self.add_term_products(self.terms + t, &table[base[t]], &weights[first], count, 1, 0)
+                first += count
+            for t in range(self.count):
+                self.fold(self.terms + t, table[base[t]:base[t + 1]], gram)
+        return result + result.T
+
+    cdef void add_term_products(
+        self, const Term* term, double* table, const double* weights, int count, int own, int other
+    ) noexcept nogil:
+        """Multiply the term's slots, `own` rows on, by every later slot, `other` rows on."""
+        cdef int a, b, i, r
+        cdef Py_ssize_t width = self.columns + 3 - term.offset
+        cdef Py_ssize_t rows[BLOCK]
+        cdef double left[4 * BLOCK]
+        cdef const Slot* slot
+        for a in range(term.slot, term.slot + (4 if term.kind == TENSOR else 1)):
+            slot = self.slots + a
+            for i in range(count):
+                rows[i] = 4 * ((slot.start[i + own] - term.offset) * width - term.offset)
+                for r in range(4):
+                    left[4 * i + r] = weights[i] * slot.values[4 * (i + own) + r]
+            for b in range(self.slot_count - 1, a - 1, -1):
+                if b == a:  # the final symmetrisation counts a slot's own products twice
+                    for i in range(4 * count):
+                        left[i] *= 0.5
+                slot = self.slots + b
+                add_products(table, rows, left, slot.start + other, slot.values + 4 * other, count)
+
+    cdef void fold(self, const Term* term, const double[::1] table, double[:, ::1] gram) noexcept nogil:
+        cdef Py_ssize_t row, r, j, width = self.columns + 3 - term.offset
+        for row in range(term.width):
+            if row % term.stride == 0:
+                for r in range(min(4, term.width - row)):
+                    for j in range(width - 3):
+                        gram[term.offset + row + r, term.offset + j] += table[4 * (row * width + j) + r]
+
+    cdef void combine(self, const double* coefficients, int count, double* out) noexcept nogil:
+        cdef int a
+        for a in range(self.slot_count):
+            add_combination(self.slots + a, coefficients, count, out)
+
+    def add_times(self, coefficients, double[::1] out):
+        """Add ``B @ coefficients`` to `out`."""
+        cdef const double[::1] padded = self.pad(coefficients)
+        cdef Py_ssize_t first = 0
+        cdef int count
+        self.check_length(out.shape[0])
+        self.reserve()
+        with nogil:
+            while first < self.rows:
+                count = self.load(first)
+                self.combine(&padded[0], count, &out[first])
+                first += count
+
+    cdef pad(self, coefficients):
+        padded = np.zeros(self.columns + 3)
+        padded[:self.columns] = coefficients
+        return padded
+
+    def add_group_sums(self, const int[::1] groups, const double[::1] scale, double[:, ::1] out):
+        """Add each row, times its `scale`, to the row of `out` that `groups` gives."""
+        cdef Py_ssize_t rows[BLOCK]
+        cdef Py_ssize_t first = 0
+        cdef int a, i, count
+        self.check_length(groups.shape[0])
+        self.check_length(scale.shape[0])
+        if out.shape[1] != self.columns + 3 or np.min(groups) < 0 or np.max(groups) >= out.shape[0]:
+            raise ValueError("out has the wrong shape")
+        self.reserve()
+        with nogil:
+            while first < self.rows:
+                count = self.load(first)
+                for i in range(count):
+                    rows[i] = groups[first + i] * out.shape[1]
+                for a in range(self.slot_count):
+                    add_scaled(self.slots + a, &scale[first], rows, count, &out[0, 0])
+                first += count
+
+    def profile(self, coefficients, const double[::1] weights, double[::1] residuals):
+        """Add ``B @ coefficients`` to `residuals`, and tally them in the sub-cells of each smooth.
+
+        Returns a table for each one-variable smooth, with a row a sub-cell and the sums of
+        1, w, w e, w e**2, (w e)**2, (w e**2)**2 and w u, where u is the position in the cell of
+        the first term; and the vector ``B' (w e**2)``.
+        """
+        cdef const double[::1] padded = self.pad(coefficients)
+        self.check_length(weights.shape[0])
+        self.check_length(residuals.shape[0])
+        self.reserve()
+        cdef Py_ssize_t[::1] base = np.zeros(self.count + 1, dtype=np.intp)
+        cdef const Term* term
+        cdef int t, i, count
+        for t in range(self.count):
+            term = self.terms + t
+            base[t + 1] = base[t]
+            if term.kind == SMOOTH:
+                base[t + 1] += SPLIT * term.grids[0].cells * (term.width // term.grids[0].size)
+        tables, spread = np.zeros((base[self.count], TALLIES)), np.zeros(self.columns + 3)
+        cdef double[:, ::1] table = tables
+        cdef double[::1] squares_by_column = spread
+        cdef double tallies[TALLIES * BLOCK]
+        cdef double squares[BLOCK]
+        cdef Py_ssize_t origin[BLOCK]
+        cdef double* tally
+        cdef double w, e
+        cdef Py_ssize_t first = 0
+        with nogil:
+            while first < self.rows:
+                count = self.load(first)
+                self.combine(&padded[0], count, &residuals[first])
+                for i in range(count):
+                    w, e, tally = weights[first + i], residuals[first + i], tallies + TALLIES * i
+                    squares[i], origin[i] = w * e * e, 0
+                    tally[0], tally[1], tally[2], tally[3] = 1.0, w, w * e, squares[i]
+                    tally[4], tally[5] = w * squares[i], squares[i] * squares[i]
+                    tally[6], tally[7] = w * self.slots[0].position[i], 0.0
+                for t in range(self.count):
+                    if self.terms[t].kind == SMOOTH:
+                        add_tallies(self.slots + self.terms[t].slot, tallies, count, &table[base[t], 0])
+                for t in range(self.slot_count):
+                    add_scaled(self.slots + t, squares, origin, count, &squares_by_column[0])
+                first += count
+        parts = [tables[base[t]:base[t + 1]] for t in range(self.count) if self.terms[t].kind == SMOOTH]
+        return parts, spread[:self.columns]
+
+    def subcells(self):
+        """Return each row's sub-cell in the first term, a smooth of one variable."""
+        result = np.empty(self.rows, dtype=np.intp)
+        cdef Py_ssize_t[::1] out = result
+        cdef Py_ssize_t first = 0
+        cdef int i, count
+        self.reserve()
+        with nogil:
+            while first < self.rows:
+                count = min(BLOCK, self.rows - first)
+                expand(self.terms, first, count, self.slots)
+                for i in range(count):
+                    out[first + i] = subcell(self.slots, i)
+                first += count
+        return result

@@ -1,0 +1,3 @@
+from addcomp.arrays import Floats, Indices
+
+def ordered_cholesky(gram: Floats, floor: Floats) -> tuple[Indices, Floats]: ...

@@ -1,0 +1,164 @@
+"""The model's columns: each term's raw columns, recombined in order of rising frequency."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from addcomp.arrays import Floats, Indices, Mask
+from addcomp.design.basis import Basis
+from addcomp.design.layout import Layout
+from addcomp.design.survey import Survey
+from addcomp.inputs.terms import Smooth
+
+
+@dataclass(frozen=True)
+class Block:
+    """The columns of one term, or of one level of a smooth with a curve a level.
+
+    Attributes
+    ----------
+    term : int
+        Position in ``Layout.slices``: 0 is the target, and the constant comes after the last.
+    start : int
+        The first raw column.
+    matrix : ndarray
+        Raw coefficients of each column.
+    frequency : ndarray
+        Half-cycles in each column, and 0 in those that are never shrunk or dropped.
+    """
+
+    term: int
+    label: str
+    start: int
+    matrix: Floats
+    frequency: Floats
+
+    @property
+    def raw(self) -> slice:
+        """The raw columns."""
+        return slice(self.start, self.start + len(self.matrix))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Blocks in order of precedence, when one repeats another: constant, parametric, smooth, target."""
+
+    blocks: tuple[Block, ...]
+    raw_size: int
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """The model columns of each block."""
+        sizes = (len(block.frequency) for block in self.blocks)
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    @cached_property
+    def frequency(self) -> Floats:
+        """The frequency of each column."""
+        return np.concatenate([block.frequency for block in self.blocks])
+
+    @cached_property
+    def owner(self) -> Indices:
+        """The block of each column."""
+        return np.repeat(np.arange(len(self.blocks)), [len(block.frequency) for block in self.blocks])
+
+    @cached_property
+    def targets(self) -> list[int]:
+        """The target's blocks, which come last."""
+        return [i for i, block in enumerate(self.blocks) if block.term == 0]
+
+    @property
+    def nuisance_size(self) -> int:
+        """The number of columns before the target's."""
+        return int(self.slices[self.targets[0]].start)
+
+    def __len__(self) -> int:
+        return int(self.slices[-1].stop)
+
+    def from_raw(self, rows: Floats) -> Floats:
+        """Recombine the rows of a matrix, one for each raw column; the response stays last."""
+        return np.concatenate([*(block.matrix.T @ rows[block.raw] for block in self.blocks), rows[-1:]])
+
+    def reduce(self, gram: Floats) -> Floats:
+        """Return the Gram matrix of the model's columns and the response, from the raw one."""
+        return self.from_raw(self.from_raw(gram).T)
+
+    def to_raw(self, coefficients: Floats) -> Floats:
+        """Return the raw coefficients of a combination of the model's columns."""
+        raw = np.zeros(self.raw_size)
+        for block, own in zip(self.blocks, self.slices, strict=True):
+            raw[block.raw] = block.matrix @ coefficients[own]
+        return raw
+
+    def keep(self, kept: Mask) -> "Columns":
+        """Return the marked columns. A block may be left empty."""
+        blocks = tuple(
+            block
+            if kept[own].all()
+            else replace(block, matrix=block.matrix[:, kept[own]], frequency=block.frequency[kept[own]])
+            for block, own in zip(self.blocks, self.slices, strict=True)
+        )
+        return Columns(blocks, self.raw_size)
+
+
+def nuisance_blocks(layout: Layout, survey: Survey) -> list[Block]:
+    """Return the blocks of everything but the target."""
+    blocks = [Block(len(layout.slices), "(Intercept)", layout.size - 2, np.ones((1, 1)), np.zeros(1))]
+    for i, term in enumerate(layout.terms.parametric, len(layout.smooths)):
+        matrix = np.eye(layout.levels(term.factor))[:, list(term.kept)]
+        blocks.append(Block(i, term.label, layout.slices[i].start, matrix, np.zeros(len(term.kept))))
+    for i, smooth in enumerate(layout.terms.smooths, 1):
+        columns = smooth_columns(smooth, layout.bases[i], survey.distinct(smooth))
+        blocks += level_blocks(layout, i, [columns] * layout.levels(smooth.by))
+    return blocks
+
+
+def level_blocks(layout: Layout, index: int, columns: Sequence[tuple[Floats, Floats]]) -> list[Block]:
+    """Return the blocks of smooth number `index`, given the matrix and frequencies of each level."""
+    term, start = layout.smooths[index], layout.slices[index].start
+    names = [""] if term.by is None else [f" [{level}]" for level in layout.terms.levels[term.by]]
+    return [
+        Block(index, term.label + name, start + level * len(matrix), matrix, frequency)
+        for level, (name, (matrix, frequency)) in enumerate(zip(names, columns, strict=True))
+    ]
+
+
+def smooth_columns(term: Smooth, bases: Sequence[Basis], distinct: Sequence[int]) -> tuple[Floats, Floats]:
+    """Return a smooth term's columns without the constant, and their frequencies."""
+    margins = []
+    for basis, count in zip(bases, distinct, strict=True):
+        matrix, frequency = _waves(basis.cells, basis.periodic)
+        if not basis.periodic:
+            matrix = matrix.copy()
+            matrix[:, 1] = (basis.centres - basis.edges[0]) / (basis.edges[-1] - basis.edges[0]) * 2 - 1
+        size = min(count, term.k or count, count if term.df is None else term.df + 1)
+        margins.append((matrix[:, :size], frequency[:size]))
+    matrix, frequency = margins[0]
+    if len(margins) == 2:
+        other, other_frequency = margins[1]
+        bilinear = np.outer(np.arange(len(frequency)) == 1, np.arange(len(other_frequency)) == 1)
+        both = np.maximum(np.hypot.outer(frequency, other_frequency), bilinear).ravel()
+        order = np.argsort(both, kind="stable")
+        matrix, frequency = np.kron(matrix, other)[:, order], both[order]
+    return matrix[:, 1:], frequency[1:] * (term.df is None)
+
+
+@lru_cache(maxsize=64)
+def _waves(cells: int, periodic: bool) -> tuple[Floats, Floats]:
+    """Return spline coefficients that are waves in the knot index, after a constant and a line.
+
+    A line plus sines that vanish at both ends are the eigenfunctions of the cubic smoothing
+    penalty, so shrinkage and truncation both act column by column.
+    """
+    if periodic:
+        cycles = (np.arange(cells) + 1) // 2
+        phase = np.where((np.arange(cells) % 2 == 0) & (cycles > 0), np.pi / 2, 0.0)
+        return np.cos(np.outer(np.arange(cells + 3), cycles) * (2 * np.pi / cells) - phase), 2.0 * cycles
+    position = Basis.splines(np.linspace(0, 1, cells + 1)).centres
+    frequency = np.maximum(np.arange(-1.0, cells + 2), 0)
+    matrix = np.sin(np.pi * np.outer(position, frequency))
+    matrix[:, 0] = 1
+    return matrix, frequency

@@ -1,0 +1,68 @@
+"""How many cells a smooth term gets, and where their edges go."""
+
+import numpy as np
+
+from addcomp.arrays import Floats
+from addcomp.design.marginal import Marginal, off_the_data
+from addcomp.design.scale import Scale, rank_shares
+from addcomp.inputs.terms import Smooth
+
+GRADING = 4.0
+"""Largest ratio of neighbouring widths for the target: beyond it an interpolating spline overshoots."""
+
+
+def default_cells(rows: int, *, target: bool, variables: int) -> int:
+    """Return the number of cells to start from; residuals that show a need add more.
+
+    The counts grow slowly with the rows. Doubling them changed the risk in the accuracy benchmark
+    by less than its simulation error.
+    """
+    if target:
+        return int(min(128, 9 * rows**0.27))
+    if variables == 2:
+        return int(np.clip(0.8 * rows**0.25, 1, 9))
+    return int(min(16, 3 * rows**0.2))
+
+
+def smooth_edges(term: Smooth, marginal: Marginal, rows: int, *, target: bool = False) -> Floats:
+    """Return the edges for one variable of `term`, whose values are summarised in `marginal`."""
+    spare = 3 if term.period is None else 1  # dimensions, as mgcv counts them, beyond one a cell
+    if term.df is not None:
+        cells = max(1, term.df + 1 - (3 if term.period is None else 0))
+    elif term.k is not None:
+        cells = max(1, term.k - spare)
+    else:
+        cells = default_cells(rows, target=target, variables=len(term.variables))
+    if term.period is not None:
+        cells = max(2, min(cells, marginal.distinct))
+        return off_the_data(np.linspace(*term.period, cells + 1))
+    if marginal.distinct == 1:
+        return marginal.values[0] + np.array([0.0, max(1.0, abs(marginal.values[0]))])
+    if term.df is not None:
+        return marginal.quantile_edges(cells)
+    edges = marginal.values if marginal.distinct <= cells + 1 else _blended_edges(marginal, cells)
+    return _graded(edges) if target and term.k is None else edges
+
+
+def _blended_edges(marginal: Marginal, cells: int) -> Floats:
+    """Space edges evenly in the mean of rank and position, so that bulk and tails are both resolved."""
+    values, shares = marginal.values, rank_shares(marginal, 1 / cells)
+    scale = Scale.of(values, shares)
+    position = scale(values)
+    blend = shares + (position - position[0]) / (position[-1] - position[0])
+    inner = scale.inverse(np.interp(np.arange(1, cells) * (2 / cells), blend, position))
+    edges = off_the_data(np.concatenate([values[:1], inner, values[-1:]]))
+    return edges if (edges[1:] > edges[:-1]).all() else np.unique(edges.clip(values[0], values[-1]))
+
+
+def _graded(edges: Floats) -> Floats:
+    """Split cells that dwarf a neighbour, such as the one that reaches an outlier."""
+    for _ in range(32):
+        widths = edges[1:] - edges[:-1]
+        rising = np.flatnonzero(widths[1:] > 2.1 * GRADING * widths[:-1])
+        falling = np.flatnonzero(widths[:-1] > 2.1 * GRADING * widths[1:])
+        if not len(rising) + len(falling):
+            break
+        added = edges[rising + 1] + GRADING * widths[rising], edges[falling + 1] - GRADING * widths[falling + 1]
+        edges = np.unique(np.concatenate([edges, *added]))
+    return edges

@@ -1,0 +1,52 @@
+"""A measuring scale for x on which far outliers do not crush the bulk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp.arrays import Floats
+from addcomp.design.marginal import Marginal
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The identity between two fences, and beyond each a bounded continuation of length `spread`.
+
+    `spread` is the distance between the outer deciles, and each fence lies that far beyond its
+    decile: 3.8 standard deviations from the centre of a normal sample.
+    """
+
+    low: float
+    high: float
+    spread: float
+
+    @classmethod
+    def of(cls, values: Floats, shares: Floats) -> "Scale":
+        """Fit the scale to increasing `values` at the rising `shares` of the sample."""
+        first, last = np.interp((0.1, 0.9), shares, values).tolist()
+        return cls(2 * first - last, 2 * last - first, last - first)
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return the increasing points `x` on the scale."""
+        if self.low <= x[0] and x[-1] <= self.high:
+            return x
+        inside = np.clip(x, self.low, self.high)
+        excess = np.log1p(np.abs(x - inside) / self.spread)
+        return np.asarray(inside + np.sign(x - inside) * self.spread * excess / (1 + excess))
+
+    def inverse(self, u: Floats) -> Floats:
+        """Return the x at the increasing points `u` of the scale."""
+        if self.low <= u[0] and u[-1] <= self.high:
+            return u
+        inside = np.clip(u, self.low, self.high)
+        share = np.abs(u - inside) / self.spread
+        return np.asarray(inside + np.sign(u - inside) * self.spread * np.expm1(share / (1 - share)))
+
+
+def rank_shares(marginal: Marginal, largest: float) -> Floats:
+    """Return mid-ranks from 0 to 1, in which no tie counts for more than `largest` of the rows."""
+    counts = marginal.ranks.copy()
+    counts[1:] -= marginal.ranks[:-1]
+    np.minimum(counts, largest * marginal.ranks[-1], out=counts)
+    middle = counts.cumsum() - (counts + counts[0]) / 2
+    return np.asarray(middle / middle[-1])

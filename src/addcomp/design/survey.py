@@ -1,0 +1,140 @@
+"""A first look at the rows: their number, ranges and quantiles, from which the layout is planned."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from addcomp.arrays import Floats
+from addcomp.design.basis import Basis
+from addcomp.design.knots import smooth_edges
+from addcomp.design.layout import Layout, Units
+from addcomp.design.marginal import Marginal
+from addcomp.errors import AddcompError, NotIdentifiableError
+from addcomp.inputs.rows import Rows
+from addcomp.inputs.terms import Parametric, Smooth, Terms
+from addcomp.limits import MAX_CELLS
+
+Variable = tuple[int, tuple[float, float] | None]
+"""A position in ``Rows.numeric``, and the period by which its values are wrapped."""
+
+
+class TargetBasis(Protocol):
+    """An estimator's choice of basis for the target."""
+
+    def __call__(self, term: Smooth, marginal: Marginal, rows: int, edges: Floats | None, /) -> Basis: ...
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Row count, total weight, marginals of the smooth variables, and ranges of the other columns.
+
+    `low` and `high` hold the response, then the value of each parametric term.
+    """
+
+    rows: int
+    weight: float
+    marginals: dict[Variable, Marginal]
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(
+        cls,
+        terms: Terms,
+        rows: Rows,
+        each: Callable[[Callable[[Variable], Marginal], list[Variable]], Iterable[Marginal]] = map,
+    ) -> "Survey":
+        """Survey `rows`; `each` maps over the variables, perhaps on threads."""
+
+        def marginal(variable: Variable) -> Marginal:
+            values, period = rows.numeric[variable[0]], variable[1]
+            return Marginal.of(values if period is None else period[0] + (values - period[0]) % np.ptp(period))
+
+        variables = list({(v, term.period): 0 for term in (terms.target, *terms.smooths) for v in term.variables})
+        columns = [rows.response, *(np.ones(1) if t.value is None else rows.numeric[t.value] for t in terms.parametric)]
+        return cls(
+            len(rows),
+            len(rows) if rows.weights is None else float(rows.weights.sum()),
+            dict(zip(variables, each(marginal, variables), strict=True)),
+            np.array([column.min() for column in columns]),
+            np.array([column.max() for column in columns]),
+        )
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            self.rows + other.rows,
+            self.weight + other.weight,
+            {key: marginal + other.marginals[key] for key, marginal in self.marginals.items()},
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+        )
+
+    def distinct(self, term: Smooth) -> list[int]:
+        """Return the number of distinct values of each variable of `term`."""
+        return [self.marginals[v, term.period].distinct for v in term.variables]
+
+
+def plan_layout(terms: Terms, survey: Survey, target_basis: TargetBasis, knots: Mapping[str, ArrayLike]) -> Layout:
+    """Give every term its basis and units. `knots` maps the names from `knot_names` to fixed edges."""
+    smooths = (terms.target, *terms.smooths)
+    names = knot_names(terms)
+    if unknown := set(knots).difference(*names):
+        raise AddcompError(f"knots names {min(unknown)!r}, which is none of {[n for ns in names for n in ns]}.")
+    if survey.distinct(terms.target) == [1]:
+        raise NotIdentifiableError(
+            f"The component {terms.target.label} cannot be identified: its variable is constant in the "
+            f"{survey.rows} sample row(s) used."
+        )
+    bases = []
+    for term, labels in zip(smooths, names, strict=True):
+        if max(term.k or 0, term.df or 0) > MAX_CELLS:
+            raise AddcompError(f"{term.label} asks for more than the limit of {MAX_CELLS:,} dimensions.")
+        own = []
+        for variable, label in zip(term.variables, labels, strict=True):
+            marginal = survey.marginals[variable, term.period]
+            edges = _checked_edges(label, knots[label], term) if label in knots else None
+            if term is terms.target:
+                own.append(target_basis(term, marginal, survey.rows, edges))
+            else:
+                edges = smooth_edges(term, marginal, survey.rows) if edges is None else edges
+                own.append(Basis.splines(edges, periodic=term.period is not None))
+        bases.append(tuple(own))
+    response, *units = (_units(low, high) for low, high in zip(survey.low.tolist(), survey.high.tolist(), strict=True))
+    for i, parametric in enumerate(terms.parametric):
+        if not _may_centre(parametric, terms):
+            units[i] = Units(0.0, units[i].spread + abs(units[i].centre) if parametric.value is not None else 1.0)
+    return Layout(terms, tuple(bases), tuple(units), response, survey.weight / survey.rows)
+
+
+def knot_names(terms: Terms) -> list[list[str]]:
+    """Name each variable of each smooth term: by its label, or ``"x in s(x, y)"`` if that is taken."""
+    names: list[list[str]] = []
+    for term in (terms.target, *terms.smooths):
+        labels = (terms.numeric_labels[v] for v in term.variables)
+        names.append([f"{x} in {term.label}" if any(x in taken for taken in names) else x for x in labels])
+    return names
+
+
+def _units(low: float, high: float) -> Units:
+    return Units(low / 2 + high / 2, high / 2 - low / 2 or 1.0)
+
+
+def _may_centre(term: Parametric, terms: Terms) -> bool:
+    """Tell whether shifting the term's value leaves the model's space as it is."""
+    if term.value is None:
+        return False
+    return term.factor is None or any(t.factor == term.factor and t.value is None for t in terms.parametric)
+
+
+def _checked_edges(label: str, knots: ArrayLike, term: Smooth) -> Floats:
+    edges = np.array(knots)
+    if edges.dtype.kind not in "iuf" or edges.ndim != 1 or not 2 <= len(edges) <= MAX_CELLS + 1:
+        raise AddcompError(f"knots[{label!r}] must be a list of 2 to {MAX_CELLS + 1:,} numbers.")
+    if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
+        raise AddcompError(f"knots[{label!r}] must be finite and strictly increasing.")
+    if term.period is not None and (len(edges) < 3 or (edges[0], edges[-1]) != term.period):
+        raise AddcompError(f"knots[{label!r}] must start and end with the period {term.period}, with one between.")
+    return edges.astype(np.float64)

@@ -1,0 +1,1 @@
+"""Stage 3: the passes over the rows. Later stages see only their sums."""
