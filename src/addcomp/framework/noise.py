@@ -104,7 +104,7 @@ class Operator:
             return float(self.matrix.power(2).sum())
         if self.rows > EXACT_TRACE_ROWS:
             rng = np.random.default_rng(0)
-            signs = (rng.choice([-1.0, 1.0], (self.rows, p.stop - p.start)) for p in self._blocks(PROBES))
+            signs = (np.sign(rng.random((self.rows, p.stop - p.start)) - 0.5) for p in self._blocks(PROBES))
             return float(sum(self.traces(block).sum() for block in signs) / PROBES)
         units = (np.eye(self.rows, part.stop - part.start, -part.start) for part in self._blocks(self.rows))
         return float(sum(self.traces(block).sum() for block in units))
