@@ -13,6 +13,7 @@ kernels = [
   'knot_insertion',
   'partition_search',
   'moments',
+  'partition_average',
   'rank',
 ]
 

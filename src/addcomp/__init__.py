@@ -1,11 +1,14 @@
 """The curve of one exposure in an additive regression, adjusted for all other covariates."""
 
 from addcomp.errors import AddcompError, AddcompWarning, NotIdentifiableError
+from addcomp.fitting import fit, fit_arrays
 from addcomp.framework.collections import Complete, Nested, Partitions, Spaces
 from addcomp.framework.projector import oblique_projector
 from addcomp.framework.qr import IncrementalQR, NestedPath, nested_path
 from addcomp.framework.result import Oracle, Selected
 from addcomp.framework.selector import Selector, select
+from addcomp.noise import AR1, Clustered
+from addcomp.results.fit import Fit
 from addcomp.selection.families import (
     CompleteHaar,
     Functions,
@@ -17,10 +20,13 @@ from addcomp.selection.families import (
 )
 
 __all__ = [
+    "AR1",
     "AddcompError",
     "AddcompWarning",
+    "Clustered",
     "Complete",
     "CompleteHaar",
+    "Fit",
     "Functions",
     "Haar",
     "IncrementalQR",
@@ -36,7 +42,18 @@ __all__ = [
     "Spaces",
     "Splines",
     "Trigonometric",
+    "fit",
+    "fit_arrays",
     "nested_path",
     "oblique_projector",
     "select",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # Left out of __all__, so that neither kind of import needs scikit-learn.
+    if name == "ComponentRegressor":
+        from addcomp.regressor import ComponentRegressor
+
+        return ComponentRegressor
+    raise AttributeError(f"module 'addcomp' has no attribute {name!r}")

@@ -86,6 +86,11 @@ class Columns:
         """Return the Gram matrix of the model's columns and the response, from the raw one."""
         return self.from_raw(self.from_raw(gram).T)
 
+    def norms(self, gram: Floats) -> Floats:
+        """Return the scale of each column's rounding error: its squared norm had nothing cancelled."""
+        squares = gram.diagonal()
+        return np.concatenate([squares[block.raw] @ block.matrix**2 for block in self.blocks])
+
     def to_raw(self, coefficients: Floats) -> Floats:
         """Return the raw coefficients of a combination of the model's columns."""
         raw = np.zeros(self.raw_size)
@@ -104,16 +109,22 @@ class Columns:
         return Columns(blocks, self.raw_size)
 
 
-def nuisance_blocks(layout: Layout, survey: Survey) -> list[Block]:
-    """Return the blocks of everything but the target."""
+def nuisance_blocks(layout: Layout, survey: Survey, totals: Floats) -> list[Block]:
+    """Return the blocks of everything but the target, given the raw columns' `totals`."""
     blocks = [Block(len(layout.slices), "(Intercept)", layout.size - 2, np.ones((1, 1)), np.zeros(1))]
     for i, term in enumerate(layout.terms.parametric, len(layout.smooths)):
         matrix = np.eye(layout.levels(term.factor))[:, list(term.kept)]
         blocks.append(Block(i, term.label, layout.slices[i].start, matrix, np.zeros(len(term.kept))))
     for i, smooth in enumerate(layout.terms.smooths, 1):
-        columns = smooth_columns(smooth, layout.bases[i], survey.distinct(smooth))
-        blocks += level_blocks(layout, i, [columns] * layout.levels(smooth.by))
+        matrix, frequency = smooth_columns(smooth, layout.bases[i], survey.distinct(smooth))
+        by_level = totals[layout.slices[i]].reshape(-1, len(matrix))
+        blocks += level_blocks(layout, i, [(centred(matrix, own), frequency) for own in by_level])
     return blocks
+
+
+def centred(matrix: Floats, totals: Floats) -> Floats:
+    """Return spline coefficients shifted to mean zero, given the splines' `totals` over the rows."""
+    return np.asarray(matrix - totals @ matrix / totals.sum())
 
 
 def level_blocks(layout: Layout, index: int, columns: Sequence[tuple[Floats, Floats]]) -> list[Block]:

@@ -63,6 +63,9 @@ def _graded(edges: Floats) -> Floats:
         falling = np.flatnonzero(widths[:-1] > 2.1 * GRADING * widths[1:])
         if not len(rising) + len(falling):
             break
-        added = edges[rising + 1] + GRADING * widths[rising], edges[falling + 1] - GRADING * widths[falling + 1]
+        added = (
+            edges[rising + 1] + GRADING * widths[rising],
+            edges[falling + 1] - GRADING * widths[falling + 1],
+        )
         edges = np.unique(np.concatenate([edges, *added]))
     return edges

@@ -51,10 +51,17 @@ class Survey:
 
         def marginal(variable: Variable) -> Marginal:
             values, period = rows.numeric[variable[0]], variable[1]
-            return Marginal.of(values if period is None else period[0] + (values - period[0]) % np.ptp(period))
+            return Marginal.of(
+                values if period is None else period[0] + (values - period[0]) % np.ptp(period)
+            )
 
-        variables = list({(v, term.period): 0 for term in (terms.target, *terms.smooths) for v in term.variables})
-        columns = [rows.response, *(np.ones(1) if t.value is None else rows.numeric[t.value] for t in terms.parametric)]
+        variables = list(
+            {(v, term.period): 0 for term in (terms.target, *terms.smooths) for v in term.variables}
+        )
+        columns = [
+            rows.response,
+            *(np.ones(1) if t.value is None else rows.numeric[t.value] for t in terms.parametric),
+        ]
         return cls(
             len(rows),
             len(rows) if rows.weights is None else float(rows.weights.sum()),
@@ -77,12 +84,16 @@ class Survey:
         return [self.marginals[v, term.period].distinct for v in term.variables]
 
 
-def plan_layout(terms: Terms, survey: Survey, target_basis: TargetBasis, knots: Mapping[str, ArrayLike]) -> Layout:
+def plan_layout(
+    terms: Terms, survey: Survey, target_basis: TargetBasis, knots: Mapping[str, ArrayLike]
+) -> Layout:
     """Give every term its basis and units. `knots` maps the names from `knot_names` to fixed edges."""
     smooths = (terms.target, *terms.smooths)
     names = knot_names(terms)
     if unknown := set(knots).difference(*names):
-        raise AddcompError(f"knots names {min(unknown)!r}, which is none of {[n for ns in names for n in ns]}.")
+        raise AddcompError(
+            f"knots names {min(unknown)!r}, which is none of {[n for ns in names for n in ns]}."
+        )
     if survey.distinct(terms.target) == [1]:
         raise NotIdentifiableError(
             f"The component {terms.target.label} cannot be identified: its variable is constant in the "
@@ -102,10 +113,14 @@ def plan_layout(terms: Terms, survey: Survey, target_basis: TargetBasis, knots: 
                 edges = smooth_edges(term, marginal, survey.rows) if edges is None else edges
                 own.append(Basis.splines(edges, periodic=term.period is not None))
         bases.append(tuple(own))
-    response, *units = (_units(low, high) for low, high in zip(survey.low.tolist(), survey.high.tolist(), strict=True))
+    response, *units = (
+        _units(low, high) for low, high in zip(survey.low.tolist(), survey.high.tolist(), strict=True)
+    )
     for i, parametric in enumerate(terms.parametric):
         if not _may_centre(parametric, terms):
-            units[i] = Units(0.0, units[i].spread + abs(units[i].centre) if parametric.value is not None else 1.0)
+            units[i] = Units(
+                0.0, units[i].spread + abs(units[i].centre) if parametric.value is not None else 1.0
+            )
     return Layout(terms, tuple(bases), tuple(units), response, survey.weight / survey.rows)
 
 
@@ -136,5 +151,7 @@ def _checked_edges(label: str, knots: ArrayLike, term: Smooth) -> Floats:
     if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
         raise AddcompError(f"knots[{label!r}] must be finite and strictly increasing.")
     if term.period is not None and (len(edges) < 3 or (edges[0], edges[-1]) != term.period):
-        raise AddcompError(f"knots[{label!r}] must start and end with the period {term.period}, with one between.")
+        raise AddcompError(
+            f"knots[{label!r}] must start and end with the period {term.period}, with one between."
+        )
     return edges.astype(np.float64)

@@ -182,4 +182,4 @@ def _by_column(missing: tuple[tuple[str, int], ...]) -> str:
 def _warn_of_missing(schema: Schema) -> None:
     if schema.dropped:
         message = f"Dropped {counted(schema.dropped)}: {_by_column(schema.missing)}."
-        warnings.warn(message, AddcompWarning, stacklevel=4)
+        warnings.warn(message, AddcompWarning, stacklevel=5)

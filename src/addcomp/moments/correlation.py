@@ -64,7 +64,9 @@ class RandomIntercepts:
         return gram + rho / (1 - rho) * self.shared
 
 
-def cluster_sums(source: InMemory, layout: Layout, absorbed: Absorbed | None, scale: Floats) -> tuple[Floats, Floats]:
+def cluster_sums(
+    source: InMemory, layout: Layout, absorbed: Absorbed | None, scale: Floats
+) -> tuple[Floats, Floats]:
     """Return each cluster's sum of scaled rows, less absorbed means, and its sum of `scale`."""
     groups = source.rows.groups
     assert groups is not None

@@ -1,0 +1,120 @@
+"""The default estimator: smooth curves and curves of pieces, weighted by their evidence."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from addcomp.arrays import Floats
+from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
+from addcomp.averaging.points import Points
+from addcomp.averaging.priors import P
+from addcomp.averaging.smooth import SmoothAverage
+from addcomp.design.functions import Functions
+from addcomp.estimate import Error, Estimate, Finding
+from addcomp.linear_algebra import root
+from addcomp.projection.target import Target
+
+FEWEST_POINTS = 12
+"""Distinct values below which a jump cannot be told from a steep slope."""
+
+LEAST_WEIGHT = 0.02
+"""Pieces with less weight are left out, so that a smooth curve has no trace of a corner."""
+
+BREAK_WINDOW = 0.025
+"""A break is reported where a jump within this share of the cells has probability above one half."""
+
+
+def average(target: Target, variance: Floats | None) -> Estimate:
+    """Estimate the curve. `variance` is that of the noise at each filled sub-cell; None rules out pieces."""
+    smooth = SmoothAverage(target)
+    curve = Functions.of(target.basis, target.span @ smooth.mean)
+    weight = 0.0
+    if variance is not None and len(target.filled) >= FEWEST_POINTS and not target.basis.periodic:
+        floor = 1e-12 * target.rows * smooth.size
+        points = Points.of(target, smooth.mean, smooth.degrees, np.maximum(variance, floor))
+        pieces = piecewise_average(points, smooth.size, smooth.cost)
+        weight = float(expit(P.get("temper", 1) * (pieces.evidence + smooth.cost) + P.get("bias", 0)))
+    if weight < LEAST_WEIGHT:
+        finding = _finding(smooth, 0.0, 0.0, smooth.degrees, ())
+        return Estimate(curve, smooth.mean, finding, partial(smooth_error, target, smooth, smooth.mean))
+    rough = _centred(pieces.curve(), target)
+    degrees = (1 - weight) * smooth.degrees + weight * pieces.degrees
+    finding = _finding(smooth, weight, weight * pieces.broken, degrees, _breaks(pieces, weight))
+    error = partial(_mixed_error, target, smooth, pieces, weight, rough + curve * -1.0)
+    return Estimate(curve * (1 - weight) + rough * weight, smooth.mean, finding, error)
+
+
+def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Error:
+    """Return the error of the coefficients `estimate` under the smooth posterior."""
+    within, between = smooth.covariances
+    projection = target.projection
+    smoother = within @ projection.weigh(np.eye(len(within))) * smooth.damping
+    noise = within @ projection.precision @ within * smooth.damping
+    return Error(
+        smoother, within - noise + between + np.outer(estimate - smooth.mean, estimate - smooth.mean)
+    )
+
+
+def _mixed_error(
+    target: Target, smooth: SmoothAverage, pieces: PiecewiseAverage, weight: float, gap: Functions
+) -> Error:
+    """Mix the two posteriors.
+
+    The pieces take the other terms as known, so they get the variance that not knowing them adds
+    to the smooth estimate.
+    """
+    error, projection = smooth_error(target, smooth, smooth.mean), target.projection
+    within = smooth.covariances[0]
+    known = target.mean_squares * target.tallies.weight.sum() / projection.variance
+    lost = root(known - projection.information / projection.variance, 1e-9)
+    pulled = within @ lost
+    added = pulled @ np.linalg.solve(np.eye(lost.shape[1]) + lost.T @ pulled, pulled.T)
+    draws = pieces.draws()
+    draws = (draws - draws.mean(1, keepdims=True)) * np.sqrt(weight / (draws.shape[1] - 1))
+    values = pieces.basis.evaluate(pieces.points.x, draws)
+    share = target.tallies.weight[target.filled] / target.tallies.weight.sum()
+    level = share @ values
+    # Directions that matter nowhere along the curve are dropped, which keeps a saved fit small.
+    values = (values - level) / (values.std(1, keepdims=True) + 1e-300)
+    kept = root(values.T @ values, 1e-5)
+    scatter = Functions.of(pieces.basis, draws).shifted(-level)
+    scatter = Functions.of(
+        pieces.basis, scatter.parts[0].coefficients @ (kept / np.linalg.norm(kept, axis=0))
+    )
+    return Error(
+        error.smoother * np.sqrt(1 - weight),
+        error.rest * (1 - weight) + added * weight,
+        (scatter, gap * np.sqrt(weight * (1 - weight))),
+    )
+
+
+def _centred(curve: Functions, target: Target) -> Functions:
+    weight = target.tallies.weight[target.filled]
+    return curve.shifted(-(weight @ curve(target.marginal.values)) / weight.sum())
+
+
+def _breaks(pieces: PiecewiseAverage, weight: float) -> tuple[float, ...]:
+    jumps, place = weight * pieces.jumps, pieces.points.place[pieces.starts]
+    found = []
+    while jumps.max() > 0.05:
+        best = jumps.argmax()
+        near = np.abs(place - place[best]) <= (BREAK_WINDOW if jumps[best] < 0.9 else 0)
+        if jumps[near].sum() > 0.5:
+            found.append(float(pieces.basis.edges[best]))
+        jumps[near] = 0
+    return tuple(sorted(found))
+
+
+def _finding(
+    smooth: SmoothAverage, pieces: float, broken: float, degrees: float, breaks: tuple[float, ...]
+) -> Finding:
+    flat, linear = smooth.flat * (1 - pieces), smooth.linear * (1 - pieces)
+    weights = (
+        ("flat", flat),
+        ("linear", linear),
+        ("smooth", max(1 - flat - linear - broken, 0.0)),
+        ("with breaks", broken),
+    )
+    kind = "with breaks" if breaks else max(weights[:3], key=lambda pair: pair[1])[0]
+    return Finding(kind, degrees, weights, breaks)

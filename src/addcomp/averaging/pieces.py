@@ -1,0 +1,175 @@
+"""The average over curves made of polynomial pieces that meet in jumps or corners."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from addcomp._kernels.partition_average import Pieces
+from addcomp.arrays import Floats, Indices
+from addcomp.averaging.points import Points
+from addcomp.averaging.priors import P
+from addcomp.design.basis import Basis
+from addcomp.design.functions import Functions
+
+
+@dataclass(frozen=True)
+class Habit:
+    """A prior on partitions: its weight, the expected jumps and corners, and the chances of degrees 0 to 3."""
+
+    weight: float
+    jumps: float
+    corners: float
+    degrees: tuple[float, float, float, float]
+
+
+HABITS = [
+    Habit(0.15, 1e-300, 1.5, (0.3, 0.45, 0.2, 0.05)),
+    Habit(0.05, 1e-300, 6, (0.15, 0.25, 0.3, 0.3)),
+    Habit(0.04, 1.2, 0.8, (0.3, 0.3, 0.2, 0.2)),
+    Habit(0.01, 7, 1e-300, (0.94, 0.04, 0.01, 0.01)),
+]
+
+FIRST_INTERVALS = 40
+MOST_INTERVALS = 160
+FEWEST_ROWS = 4
+DRAWS = 256
+
+
+class PiecewiseAverage:
+    """The posterior over partitions whose cuts lie before the points `starts`.
+
+    `evidence` is the log evidence, with the prior weights of the habits, less the log-likelihood
+    of the smooth average.
+    """
+
+    def __init__(self, points: Points, starts: Indices, size: float) -> None:
+        self.points, self.starts = points, starts
+        edges, place = points.edges[starts], points.place[starts]
+        self.basis = Basis.piecewise(edges, 3)
+        self._total = total = points.precision.sum()
+        self._level = points.precision @ points.y / total
+        y, width = points.y - self._level, edges[-1] - edges[0]
+        spread = np.sqrt(size) * np.array(P.get("spread", (1.0, 0.6, 0.4)))
+        self._pieces = Pieces(
+            (points.x - edges[0]) / width,
+            y,
+            points.precision,
+            starts,
+            (edges - edges[0]) / width,
+            points.rows[starts],
+            spread,
+            FEWEST_ROWS,
+        )
+        self._reach = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
+        self._jump_density = -np.log(2 * np.pi * size * P.get("jump", 1.0)) / 2
+        self._cuts = [self._log_cuts(habit.jumps, habit.corners) for habit in HABITS]
+        self._degrees = [np.log(habit.degrees) for habit in HABITS]
+        self._forward = [
+            self._pieces.sweep(c, d, False) for c, d in zip(self._cuts, self._degrees, strict=True)
+        ]
+        logs = np.array(
+            [
+                log + np.log(habit.weight) - np.log1p((habit.jumps + habit.corners) * self._reach[1:-1]).sum()
+                for habit, (_, log) in zip(HABITS, self._forward, strict=True)
+            ]
+        )
+        weights = np.exp(logs - logs.max())
+        smooth = points.smooth - points.precision @ points.smooth / total
+        baseline = points.precision @ (smooth * (y - smooth / 2)) + np.log(2 * np.pi / total) / 2
+        self.evidence = float(logs.max() + np.log(weights.sum()) - baseline)
+        weights[weights < 0.01] = 0
+        self._weights = weights / weights.sum()
+
+    def _log_cuts(self, jumps: float, corners: float) -> Floats:
+        return np.log(self._reach)[:, None] + [np.log(jumps) + self._jump_density, np.log(corners)]
+
+    @cached_property
+    def _posterior(self) -> tuple[Floats, Floats, float]:
+        powers, cuts, degrees = np.zeros((self.basis.cells, 4)), np.zeros((self.basis.cells + 1, 2)), 0.0
+        for i in np.flatnonzero(self._weights):
+            backward = self._pieces.sweep(self._cuts[i], self._degrees[i], True)[0]
+            forward, log = self._forward[i]
+            sums, mass, chances, parameters = self._pieces.average(forward, backward, self._degrees[i], log)
+            mass = np.maximum(mass, 1e-300)
+            powers += self._weights[i] * sums / mass[:, None]
+            cuts[:-1] += self._weights[i] * chances[:-1] / mass[:, None]
+            degrees += self._weights[i] * (parameters / mass.mean() - 1)
+        return powers, cuts, degrees
+
+    @property
+    def jumps(self) -> Floats:
+        """The probability of a jump at each edge."""
+        return self._posterior[1][:, 0]
+
+    @property
+    def degrees(self) -> float:
+        """The expected number of parameters, without the constant."""
+        return self._posterior[2]
+
+    @cached_property
+    def broken(self) -> float:
+        """The probability of at least one jump."""
+        total = 0.0
+        for i in np.flatnonzero(self._weights):
+            if HABITS[i].jumps > 1e-9:
+                unbroken = self._pieces.sweep(
+                    self._log_cuts(1e-300, HABITS[i].corners), self._degrees[i], False
+                )[1]
+                total -= self._weights[i] * np.expm1(min(unbroken - self._forward[i][1], 0))
+        return float(total)
+
+    def finer(self) -> Indices | None:
+        """Return `starts` with more cuts next to the likely ones, or None if none can be added."""
+        cuts = self._posterior[1]
+        chance = cuts[:, 0] + cuts[:, 1] * P.get("cornerw", 0.3)
+        nearby = np.maximum(chance[:-1], chance[1:]) * (np.diff(self.starts) > 1)
+        room = (MOST_INTERVALS - self.basis.cells) // 3
+        split = np.flatnonzero(
+            nearby > max(P.get("split", 0.1), np.sort(nearby)[-room - 1] if room < len(nearby) else 0)
+        )
+        if not len(split):
+            return None
+        inner = self.starts[split, None] + np.diff(self.starts)[split, None] * np.arange(1, 4) // 4
+        return np.union1d(self.starts, inner)
+
+    def curve(self) -> Functions:
+        """Return the posterior mean, up to a constant.
+
+        An unlikely jump could lie anywhere near its edge, so its small step is drawn as a ramp.
+        """
+        powers = self._posterior[0].copy()
+        step = (powers[1:, 0] - powers[:-1].sum(1)) * (self.jumps[1:-1] < P.get("ramp", 0.1))
+        widths = np.diff(self.basis.edges)
+        before = step * widths[:-1] / (widths[:-1] + widths[1:])
+        powers[:-1, 1] += before
+        powers[1:, 0] -= step - before
+        powers[1:, 1] += step - before
+        return Functions.of(self.basis, powers)
+
+    def draws(self) -> Floats:
+        """Return the coefficients of curves drawn from the posterior with a fixed seed, a column each."""
+        random, cells = np.random.default_rng(0), self.basis.cells
+        draws = [
+            self._pieces.sample(
+                self._forward[i][0],
+                self._degrees[i],
+                random.random((count, cells)),
+                random.standard_normal((count, cells, 5)),
+            )
+            for i, count in enumerate(np.rint(DRAWS * self._weights).astype(int))
+        ]
+        return np.concatenate(draws).reshape(-1, self.basis.size).T
+
+
+def piecewise_average(points: Points, size: float, cost: float) -> PiecewiseAverage:
+    """Average over coarse cuts, then refine around the likely ones while pieces can rival the smooth `cost`."""
+    even = points.place.searchsorted(
+        np.arange(P.get("first", FIRST_INTERVALS) + 1) / P.get("first", FIRST_INTERVALS) - 1e-9
+    )
+    average = PiecewiseAverage(points, np.unique(even), size)
+    for _ in range(3):
+        if average.evidence + cost < -P.get("try", 5) or (starts := average.finer()) is None:
+            break
+        average = PiecewiseAverage(points, starts, size)
+    return average

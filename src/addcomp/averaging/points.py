@@ -1,0 +1,81 @@
+"""The partial residuals as a short weighted scatter, for the estimators that work piece by piece."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp._kernels.moments import SUBCELLS
+from addcomp.arrays import Floats
+from addcomp.averaging.priors import P
+from addcomp.projection.target import Target
+
+
+@dataclass(frozen=True)
+class Points:
+    """One point for each filled sub-cell of the target.
+
+    Attributes
+    ----------
+    x, y, precision : ndarray
+        Mean x, mean partial residual, and the latter's precision.
+    smooth : ndarray
+        The smooth average at x.
+    edges, place, rows : ndarray
+        Before each point and after the last: an x that splits no sub-cell, its share of the
+        sub-cells, and the rows below it.
+    """
+
+    x: Floats
+    y: Floats
+    precision: Floats
+    smooth: Floats
+    edges: Floats
+    place: Floats
+    rows: Floats
+
+    @classmethod
+    def of(cls, target: Target, smooth: Floats, degrees: float, variance: Floats) -> "Points":
+        """Gather the points, given the smooth average's coefficients and each point's noise variance."""
+        filled, x, basis = target.filled, target.marginal.values, target.basis
+        count, weight, total, squares = (tally[filled] for tally in target.tallies[:4])
+        pilot, fitted = basis.evaluate(x, target.span @ np.column_stack([target.pilot, smooth])).T
+        y = pilot + total / weight
+        own = np.where(
+            count > 3, np.maximum(squares - total**2 / weight, 0) / np.maximum(count - 1, 1), np.inf
+        )
+        y = _tamed(y, fitted, np.sqrt(variance / weight), np.sqrt(own / weight), weight, degrees)
+        place = (
+            np.concatenate([[0], (filled[:-1] + 1 + filled[1:]) / 2 - 1e-4, [basis.cells * SUBCELLS]])
+            / SUBCELLS
+        )
+        edges = np.interp(place, np.arange(basis.cells + 1), basis.edges)
+        return cls(
+            x, y, weight / variance, fitted, edges, place / basis.cells, np.append(0, target.marginal.ranks)
+        )
+
+
+def _tamed(
+    y: Floats, fitted: Floats, error: Floats, own_error: Floats, weight: Floats, degrees: float
+) -> Floats:
+    """Spread each lone outlier over its neighbourhood, so that it counts in the mean but is no spike.
+
+    An outlier is far from the running median both of the points and of their residuals; a jump is
+    not. A point of many rows that agree with each other is never one.
+    """
+    first, second = _running_median(y), fitted + _running_median(y - fitted)
+    reach = P.get("clip", 2.5) * error
+    excess = y - np.clip(y, np.minimum(first, second) - reach, np.maximum(first, second) + reach)
+    excess[np.abs(y - second) > 4 * own_error] = 0
+    half = int(len(y) / (2 * max(degrees, 1.0) + 1))
+    index = np.arange(len(y))
+    low, high = np.maximum(index - half, 0), np.minimum(index + half + 1, len(y))
+    mass, amount = np.append(0, weight.cumsum()), np.append(0, (weight * excess).cumsum())
+    return np.asarray(y - excess + (amount[high] - amount[low]) / (mass[high] - mass[low]))
+
+
+def _running_median(values: Floats) -> Floats:
+    """Return medians of five; near an end, that of the five nearest."""
+    a, b, c, d, e = (values[i : len(values) - 4 + i] for i in range(5))
+    low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
+    middle = np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e))
+    return np.concatenate([middle[[0, 0]], middle, middle[[-1, -1]]])

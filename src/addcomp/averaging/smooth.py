@@ -1,0 +1,129 @@
+"""The average over smooth priors and their amplitudes, in closed form."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dsyevd
+
+from addcomp.arrays import Floats
+from addcomp.averaging.priors import P, dictionary
+from addcomp.projection.target import Target
+
+AMPLITUDES = np.linspace(0, 1, 20)[:, None]
+"""Steps on the log scale between the least and the greatest prior mean square of the curve."""
+
+RESOLUTION = 1e13
+"""The largest ratio of the curve's mean square to its estimate's variance that doubles can weigh."""
+
+
+class SmoothAverage:
+    """The posterior of the curve's coefficients under a mixture of Gaussian priors.
+
+    A prior is diagonalised once against the likelihood, into directions with precision d and score
+    g. Under amplitude a the log evidence is ``sum(a g**2 / (1 + a d) - log(1 + a d)) / 2``. Each
+    prior is tried alone and around a line, which is a rank-one update.
+
+    Attributes
+    ----------
+    mean : ndarray
+        The posterior mean.
+    cost : float
+        The log-likelihood at the mean, less the log evidence: the price of flexibility.
+    flat, linear : float
+        The posterior weights of the zero curve and of the line.
+    size : float
+        The mean square that the curve is expected to have.
+    """
+
+    def __init__(self, target: Target) -> None:
+        projection, squares = target.projection, target.mean_squares
+        noise = projection.variance / target.rows
+        self.size = float(target.pilot @ squares @ target.pilot + 4 * noise)
+        self.damping = min(1.0, RESOLUTION * noise / self.size)
+        precision, score = (
+            projection.precision * self.damping,
+            projection.weigh(projection.score) * self.damping,
+        )
+        noise /= self.damping
+        priors = dictionary(target)
+        functions = target.coordinates(target.basis.interpolate(priors))
+        pulled = precision @ functions
+        norms = np.einsum("ij,ij->j", functions, squares @ functions)
+        directions, precisions = [], []
+        for prior in priors.priors:
+            spread = prior.spread / np.sqrt(norms[prior.columns] @ prior.spread**2 + 1e-300)
+            scaled = functions[:, prior.columns] * spread
+            values, vectors, _ = dsyevd(scaled.T @ pulled[:, prior.columns] * spread)
+            directions.append(scaled @ vectors)
+            precisions.append(values)
+        sizes = [len(values) for values in precisions]
+        starts = np.cumsum([0, *sizes[:-1]])
+        self._owner = np.repeat(np.arange(len(sizes)), sizes)
+        self._directions = np.hstack(directions)
+        self._line = line = functions[:, 0] / np.sqrt(norms[0] + 1e-300)
+        d, g, q = (
+            np.maximum(np.concatenate(precisions), 0),
+            score @ self._directions,
+            line @ precision @ self._directions,
+        )
+        low = P["lo"] * noise
+        amplitude = (
+            low * (P["hi"] * max(self.size, P.get("top", 0.1) * projection.variance) / low) ** AMPLITUDES
+        )
+        gain = 1 + amplitude * d
+        variance = amplitude / gain
+
+        def by_prior(terms: Floats) -> Floats:
+            return np.add.reduceat(terms, starts, axis=1)
+
+        plain = by_prior(variance * g**2 - np.log(gain)) / 2
+        slope_variance = 1 / (
+            np.maximum(line @ precision @ line - by_prior(variance * q**2), 0) + 1 / self.size
+        )
+        slope = slope_variance * (line @ score - by_prior(variance * (q * g)))
+        tilted = plain + (slope**2 / slope_variance + np.log(slope_variance / self.size)) / 2
+        share = np.full(len(sizes), 0.0 if target.basis.periodic else P["line_share"])
+        share[0] = 0
+        weights = np.array([prior.weight for prior in priors.priors]) / len(AMPLITUDES)
+        top = max(plain.max(), tilted[:, share > 0].max(initial=0.0))
+        alone = np.exp(plain - top) * (weights * (1 - share))
+        around = np.exp(np.minimum(tilted - top, 0)) * (weights * share)
+        flat = P["flat"] * np.exp(-top)
+        total = alone.sum() + around.sum() + flat
+        self._alone, self._around = alone / total, around / total
+        self.flat, self.linear = (
+            float(flat / total),
+            0.0 if target.basis.periodic else float(self._alone[:, 0].sum()),
+        )
+        self._variance, self._g, self._q, self._slope, self._slope_variance = (
+            variance,
+            g,
+            q,
+            slope,
+            slope_variance,
+        )
+        both, tilt = (self._alone + self._around)[:, self._owner], self._around * slope
+        self._shrunk = (both * variance).sum(0)
+        self.mean: Floats = (
+            self._directions @ (self._shrunk * g - (tilt[:, self._owner] * variance).sum(0) * q)
+            + tilt.sum() * line
+        )
+        evidence = top + np.log(total / (weights.sum() * len(AMPLITUDES) + P["flat"]))
+        self.cost = float(self.mean @ (score - precision @ self.mean / 2) - evidence)
+        self.degrees = float(self._shrunk @ d + (self._around * (1 - slope_variance / self.size)).sum())
+
+    @cached_property
+    def covariances(self) -> tuple[Floats, Floats]:
+        """The mean of the candidates' posterior covariances, and the covariance of their means."""
+        within = self._directions * self._shrunk @ self._directions.T
+        between = self.flat * np.outer(self.mean, self.mean)
+        for weights, tilted in ((self._alone, False), (self._around, True)):
+            amplitude, prior = np.nonzero(weights > 1e-7)
+            variance = self._variance[amplitude] * (self._owner == prior[:, None])
+            means, weight = variance * self._g @ self._directions.T - self.mean, weights[amplitude, prior]
+            if tilted:
+                lines = self._line - variance * self._q @ self._directions.T
+                means += self._slope[amplitude, prior, None] * lines
+                within += lines.T * (weight * self._slope_variance[amplitude, prior]) @ lines
+            between += means.T * weight @ means
+        return within, between

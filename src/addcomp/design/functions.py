@@ -1,0 +1,56 @@
+"""Curves as sums of piecewise cubics on different grids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp._kernels.moments import Design
+from addcomp.arrays import Floats
+from addcomp.design.basis import Basis
+
+
+@dataclass(frozen=True)
+class Part:
+    """Several functions in one basis: a column of `coefficients` each."""
+
+    basis: Basis
+    coefficients: Floats
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Several functions of x, each the sum of its columns in all `parts`."""
+
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, basis: Basis, coefficients: Floats) -> "Functions":
+        """Return one function, or one for each column."""
+        return cls((Part(basis, coefficients.reshape(basis.size, coefficients.size // basis.size)),))
+
+    def __call__(self, x: Floats, derivative: int = 0) -> Floats:
+        """Return the values, with a column for each function."""
+        values = (part.basis.evaluate(x, part.coefficients, derivative) for part in self.parts[1:])
+        return sum(values, self.parts[0].basis.evaluate(x, self.parts[0].coefficients, derivative))
+
+    def values(self, x: Floats) -> Floats:
+        """Return the first function at any number of points."""
+        values = np.zeros(len(x))
+        if len(x):
+            design = Design(len(x), len(self.parts))
+            for part in self.parts:
+                design.add_smooth([part.basis], [x], None, 1)
+            design.add_times(np.concatenate([part.coefficients[:, 0] for part in self.parts]), values)
+        return values
+
+    def __add__(self, other: "Functions") -> "Functions":
+        return Functions(self.parts + other.parts)
+
+    def __mul__(self, factor: float) -> "Functions":
+        return Functions(tuple(Part(part.basis, part.coefficients * factor) for part in self.parts))
+
+    def shifted(self, constant: float | Floats) -> "Functions":
+        """Return the functions with a constant added to each."""
+        first, *rest = self.parts
+        moved = first.coefficients + np.outer(first.basis.constant, constant)
+        return Functions((Part(first.basis, moved), *rest))

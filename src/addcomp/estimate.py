@@ -1,0 +1,59 @@
+"""What either estimator returns for one curve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from addcomp.arrays import Floats
+from addcomp.design.functions import Functions
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What was found about a curve.
+
+    Attributes
+    ----------
+    description : str
+        The selected model, or the kind of curve with the most weight.
+    edf : float
+        Effective degrees of freedom, without the constant.
+    weights : tuple of (str, float)
+        The weights of "flat", "linear", "smooth" and "with breaks"; empty after selection.
+    breaks : tuple of float
+        Where the curve probably jumps.
+    """
+
+    description: str
+    edf: float
+    weights: tuple[tuple[str, float], ...] = ()
+    breaks: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Error:
+    """An estimate's error: ``smoother @ (noise in the score)``, plus independent parts.
+
+    `rest` is the covariance of a part in the target's coordinates, and each of `others` has
+    columns with independent standard normal coefficients. An `exact` estimate is least squares on a
+    model that was fixed beforehand.
+    """
+
+    smoother: Floats
+    rest: Floats
+    others: tuple[Functions, ...] = ()
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A centred `curve` in the design's units, with the nearest `coefficients` of the target's columns.
+
+    `error` is computed on demand, since a fit is often made without bands.
+    """
+
+    curve: Functions
+    coefficients: Floats
+    finding: Finding
+    error: Callable[[], Error]
+    path: dict[str, Any] | None = None

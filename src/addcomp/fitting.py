@@ -1,0 +1,143 @@
+"""The two ways in: a formula with a table, and arrays."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from addcomp.errors import AddcompError
+from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
+from addcomp.inputs.rows import Rows, Source
+from addcomp.methods import method_named
+from addcomp.moments.correlation import serial_order
+from addcomp.moments.threads import InMemory, serial_blas
+from addcomp.noise import AR1, Clustered, Noise, check_noise
+from addcomp.results.fit import Fit
+from addcomp.results.model import Model
+from addcomp.results.sample import Sample
+from addcomp.solution import solve_model
+
+
+def fit(
+    formula: str,
+    data: Any,
+    target: str | None = None,
+    *,
+    method: str = "average",
+    weights: Any = None,
+    noise: Noise = "auto",
+    progress: bool | None = None,
+    **options: Any,
+) -> Fit:
+    """Estimate the curve of one variable, adjusted for the other terms of an additive model.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"log(wage) ~ s(age) + s(year) + education"``.
+    data : table
+        A pandas, Polars or Arrow table or a dictionary of arrays; or, read in chunks, a Parquet path
+        or data set, a Polars LazyFrame or a Dask DataFrame.
+    target : str, optional
+        The variable whose curve is wanted; by default that of the first ``s()``.
+    method : {"average", "select"}
+        Average over many models, or select one under the trace penalty.
+    weights : str or array_like, optional
+        Precision weights: a row's noise variance is ``sigma2 / weight``.
+    noise : {"auto", "equal", "heteroscedastic"}, Clustered or AR1
+        By default, unequal variances are allowed for when the residuals show them.
+    progress : bool, optional
+        Whether reading in chunks shows a bar; by default, once it takes long.
+    **options
+        ``sigma2``, a known noise variance; ``knots``, as in `Fit.knots`; ``workers``, the most
+        threads to use; and for ``method="select"``: ``collection``, ``theta``, ``penalty``, ``assume``.
+
+    Examples
+    --------
+    >>> import addcomp, numpy as np
+    >>> x, w, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    >>> fit = addcomp.fit("z ~ s(x) + s(w)", {"x": x, "w": w, "z": np.sin(2 * x) + w**2 + noise})
+    >>> fit.finding().description
+    'smooth'
+    >>> fit.test("linear").pvalue < 0.001
+    True
+    """
+    read = partial(prepare, formula, data, target=target, weights=weights, progress=progress)
+    return _fit(read, method, noise, options)
+
+
+def fit_arrays(
+    X: Any,
+    z: Any,
+    target: int | str = 0,
+    *,
+    method: str = "average",
+    weights: Any = None,
+    noise: Noise = "auto",
+    **options: Any,
+) -> Fit:
+    """Estimate the curve of column `target` of `X`, with every other column as a smooth term.
+
+    `X` has shape (rows, variables) and `z` is the response. The other arguments are those of `fit`.
+
+    Examples
+    --------
+    >>> import addcomp, numpy as np
+    >>> X = np.random.default_rng(0).uniform(size=(200, 3))
+    >>> fit = addcomp.fit_arrays(X, 4 * X[:, 0] + X[:, 1])
+    >>> fit.curve(at=[0.75], reference=0.25)["estimate"].round(6).item()
+    2.0
+    """
+    return _fit(partial(prepare_arrays, X, z, target=target, weights=weights), method, noise, options)
+
+
+@dataclass(frozen=True)
+class _Common:
+    """The options that both methods take."""
+
+    sigma2: float | None
+    knots: Mapping[str, ArrayLike] | None
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        if self.sigma2 is not None and not (isinstance(self.sigma2, Real) and 0 < self.sigma2 < np.inf):
+            raise AddcompError(f"sigma2 must be a positive variance, not {self.sigma2!r}.")
+        if self.knots is not None and not isinstance(self.knots, Mapping):
+            raise AddcompError("knots must map variable names to their cell edges, as Fit.knots does.")
+        if self.workers is not None and not (isinstance(self.workers, Integral) and self.workers > 0):
+            raise AddcompError(f"workers must be a positive whole number, not {self.workers!r}.")
+
+
+def _fit(read: Callable[..., Prepared], name: str, noise: Noise, options: dict[str, Any]) -> Fit:
+    common = _Common(options.pop("sigma2", None), options.pop("knots", None), options.pop("workers", None))
+    check_noise(noise)
+    groups = noise.by if isinstance(noise, Clustered) else noise.series if isinstance(noise, AR1) else None
+    prepared = read(groups=groups, order=noise.order if isinstance(noise, AR1) else None)
+    schema, data = prepared.schema, prepared.data
+    method = method_named(name, options, schema.terms.target)
+    with serial_blas():
+        source = _source(prepared, noise, common.workers)
+        model_parts = solve_model(source, schema.terms, method, noise, common.knots or {}, common.sigma2)
+        model = Model.of(schema, name, *model_parts)
+        sample = None
+        if isinstance(data, Rows):
+            sample = Sample.of(model, InMemory(data, common.workers), prepared.kept, prepared.offset)
+    return Fit(model, model_parts[0], sample)
+
+
+def _source(prepared: Prepared, noise: Noise, workers: int | None) -> Source:
+    data, terms = prepared.data, prepared.schema.terms
+    if not isinstance(noise, AR1):
+        return InMemory(data, workers) if isinstance(data, Rows) else data
+    if not isinstance(data, Rows):
+        raise AddcompError("noise=AR1 needs the rows in memory; collect the data first.")
+    if terms.absorbed is not None:
+        raise AddcompError(
+            f"noise=AR1 cannot be combined with {terms.factor_labels[terms.absorbed]}, a factor with so many "
+            "levels that it is absorbed. Clustered noise allows for serial correlation within its clusters."
+        )
+    return InMemory(data.take(serial_order(data)), workers)

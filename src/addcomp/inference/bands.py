@@ -1,0 +1,65 @@
+"""Pointwise and simultaneous bands from the error of a curve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri, stdtrit
+
+from addcomp.arrays import Floats
+from addcomp.design.functions import Functions
+
+DRAWS = 4000
+"""Simulated errors behind a simultaneous band: its critical value is then good to about 1%."""
+
+POINTS = 400
+"""Most points over which their maximum is taken."""
+
+CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A curve's error, as functions with independent standard normal coefficients.
+
+    The coefficients of `shared` are the same for every curve of a fit. `offset` is what they add to
+    the error of the curve's mean level.
+    """
+
+    shared: Functions
+    own: tuple[Functions, ...]
+    offset: Floats
+
+    def __call__(self, x: Floats, derivative: int = 0) -> Floats:
+        """Return the functions at `x`, a column each, the shared ones first."""
+        return np.hstack([functions(x, derivative) for functions in (self.shared, *self.own)])
+
+
+def half_widths(
+    error: Callable[[Floats], Floats], x: Floats, level: float, degrees: float, *, simultaneous: bool
+) -> tuple[Floats, Floats]:
+    """Return the standard errors at `x` and the band's half widths, where `error` gives a `Spread`'s columns."""
+    chunks = np.array_split(x, 1 + len(x) // CHUNK)
+    errors = np.concatenate([np.linalg.norm(error(chunk), axis=1) for chunk in chunks])
+    critical = float(stdtrit(degrees, (1 + level) / 2))
+    points = np.unique(x[errors > 0])
+    if simultaneous and len(points) > 1:
+        if len(points) > POINTS:
+            points = points[np.linspace(0, len(points) - 1, POINTS).astype(np.intp)]
+        columns = error(points)
+        columns /= np.linalg.norm(columns, axis=1, keepdims=True)
+        # The symmetric root does not depend on how the columns were rotated, so neither does the band.
+        values, vectors = np.linalg.eigh(columns @ columns.T)
+        kept = values > 1e-9 * values[-1]
+        normal, scale = standard_draws(DRAWS, len(points), degrees)
+        draws = (vectors[:, kept] * np.sqrt(values[kept])) @ (vectors[:, kept].T @ normal)
+        critical = max(critical, float(np.quantile(np.abs(draws).max(0) / scale, level)))
+    return errors, critical * errors
+
+
+def standard_draws(count: int, size: int, degrees: float) -> tuple[Floats, Floats]:
+    """Return seeded standard normals, shape (size, count), and ratios of an estimated to a true standard deviation."""
+    random = np.random.default_rng(0)
+    normal = random.standard_normal((size, count))
+    uniform = (np.arange(count) + 0.5) / count
+    return normal, np.sqrt(chdtri(degrees, uniform) / degrees) if degrees < 1e5 else np.ones(count)

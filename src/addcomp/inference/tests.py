@@ -1,0 +1,102 @@
+"""Tests that a curve is zero or a line, adaptive to its smoothness."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc, fdtri
+
+from addcomp.arrays import Floats
+from addcomp.inference.bands import standard_draws
+from addcomp.linear_algebra import independent, root, submatrix, whiten
+from addcomp.projection.target import Target
+
+DIMENSIONS = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55])
+"""Dimensions beyond the null's of the nested alternatives."""
+
+SHARES = np.array([3.0, 2.0, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5, 0.3])
+"""How the level is divided among them: slow departures are the more common."""
+
+DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class TestResult:
+    """A test of the `hypothesis` "zero" or "linear".
+
+    Attributes
+    ----------
+    statistic : float
+        The F statistic of the alternative that speaks most against the hypothesis.
+    df : int
+        Its numerator degrees of freedom.
+    pvalue : float
+        Allows for the search over alternatives. Below 0.001 it is Bonferroni's bound.
+    """
+
+    __test__ = False
+
+    hypothesis: str
+    statistic: float
+    df: int
+    pvalue: float
+
+
+def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> tuple[TestResult, ...]:
+    """Test along a line and then cosines of rising frequency. `sandwich` is the robust covariance of the score."""
+    projection = target.projection
+    functions = target.coordinates(target.basis.interpolate(lambda x: _alternatives(target, x)))
+    precision = functions.T @ projection.precision @ functions
+    kept, factor = independent(precision, 1e3 * precision.diagonal())
+    kept, factor = kept[: len(target.filled) - 1], factor[: len(target.filled) - 1, : len(target.filled) - 1]
+    rotation = whiten(factor, functions[:, kept].T) @ projection.weigh(np.eye(len(functions)))
+    scores = rotation @ projection.score
+    covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
+    results = [_minimum_p("zero", scores, covariance, degrees)]
+    if not target.basis.periodic:
+        rest = None if covariance is None else submatrix(covariance, np.arange(1, len(scores)))
+        results.append(_minimum_p("linear", scores[1:], rest, degrees))
+    return tuple(results)
+
+
+def _alternatives(target: Target, x: Floats) -> Floats:
+    edges, count = target.basis.edges, min(DIMENSIONS[-1], target.span.shape[1])
+    u = (x - edges[0]) / (edges[-1] - edges[0])
+    if target.basis.periodic:
+        order = np.arange(count)
+        return np.cos(np.outer(u, 2 * np.pi * (order // 2 + 1)) - np.pi / 2 * (order % 2))
+    # Halfway to the rank scale, so that a skewed x has its bulk tested too.
+    ends = target.scale(edges[[0, -1]])
+    blend = (target.scale(x) - ends[0]) / (ends[1] - ends[0]) + np.interp(
+        x, target.marginal.values, target.shares
+    )
+    return np.column_stack([u, np.cos(np.outer(blend * (np.pi / 2), np.arange(2, count + 2)))])
+
+
+def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degrees: float) -> TestResult:
+    """Calibrate the least weighted p-value of the nested F tests by drawing it under the null."""
+    if not len(scores):
+        return TestResult(hypothesis, 0.0, 0, 1.0)
+    sizes, first = np.unique(np.minimum(DIMENSIONS, len(scores)), return_index=True)
+    shares, degrees = SHARES[first] / SHARES[first].sum(), min(degrees, 1e9)
+    normal, scale = standard_draws(DRAWS, sizes[-1], degrees)
+    means = numerator = sizes.astype(np.float64)
+    if covariance is not None:
+        # Satterthwaite's match of two moments; the calibration below corrects what it misses.
+        covariance = covariance[: sizes[-1], : sizes[-1]] + 1e-12 * np.eye(sizes[-1])
+        means = covariance.diagonal().cumsum()[sizes - 1]
+        numerator = means**2 / (covariance**2).cumsum(0).cumsum(1).diagonal()[sizes - 1]
+        factor = root(covariance)
+        normal = factor @ (factor / np.linalg.norm(factor, axis=0)).T @ normal
+    statistics = (scores**2).cumsum()[sizes - 1] / means
+    weighted = fdtrc(numerator, degrees, statistics) / shares
+    best = (
+        int(weighted.argmin())
+        if weighted.min() > 0
+        else int(((statistics - 1) * np.sqrt(numerator)).argmax())
+    )
+    pvalue = bound = min(float(weighted[best]), 1.0)
+    if len(sizes) > 1 and bound > 1e-3:
+        limits = fdtri(numerator, degrees, np.maximum(1 - weighted[best] * shares, 0)) * means
+        sums = (np.arange(sizes[-1]) < sizes[:, None]) @ normal**2
+        pvalue = max(float((sums >= limits[:, None] * scale**2).any(0).mean()), 1e-3)
+    return TestResult(hypothesis, float(statistics[best]), int(sizes[best]), pvalue)

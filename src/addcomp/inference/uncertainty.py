@@ -1,0 +1,142 @@
+"""Everything that bands, tests and the summary need, reduced to small arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from addcomp.arrays import Floats
+from addcomp.design.functions import Functions
+from addcomp.inference.bands import Spread
+from addcomp.inference.coefficients import parametric_map
+from addcomp.inference.inflation import variance_inflation
+from addcomp.inference.tests import TestResult, adaptive_tests
+from addcomp.linear_algebra import root, solve
+from addcomp.solution import Solution
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The curves' errors and the parametric coefficients, in the response's units.
+
+    Attributes
+    ----------
+    spreads, offsets : one entry a curve
+        Its error, and the mean level of its group relative to the others.
+    degrees : float
+        Degrees of freedom for t quantiles.
+    """
+
+    spreads: tuple[Spread, ...]
+    offsets: Floats
+    names: tuple[str, ...]
+    estimates: Floats
+    covariance: Floats
+    degrees: float
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Uncertainty":
+        """Follow the noise through the curves and on into the other terms' coefficients."""
+        joint, noise, layout = solution.joint, solution.noise, solution.layout
+        count, unit = joint.columns.nuisance_size, layout.response.spread
+        errors = [estimate.error() for estimate in solution.estimates]
+        # Each result is a linear function of the columns' products with the noise.
+        curves = np.vstack(
+            [e.smoother @ t.projection.adjusted.T for e, t in zip(errors, solution.targets, strict=True)]
+        )
+        names, parametric = parametric_map(layout, joint.columns)
+        reported = np.vstack([parametric, _offset_map(solution)])
+        solved = solve(solution.others_factor, reported.T).T
+        leak = solved @ joint.gram[:count, count:-1]
+        others = -leak @ curves
+        others[:, :count] += solved
+        maps = np.vstack([curves, others])
+        prior = maps[:, :count] * (noise.variance * joint.penalty[:count]) @ maps[:, :count].T
+        working = noise.variance * joint.gram[:-1, :-1] if noise.working is None else noise.working
+        covariance = maps @ working @ maps.T
+        if noise.sandwich is not None:
+            robust = maps @ noise.sandwich @ maps.T
+            if not errors[0].exact:
+                robust = _dominating(covariance, robust, len(curves))
+            covariance = robust
+        covariance += prior
+        factor = _scaled_root(
+            covariance[np.ix_(*[np.r_[: len(curves), len(curves) + len(names) : len(maps)]] * 2)]
+        )
+        spreads, first = [], 0
+        for level, (error, target) in enumerate(zip(errors, solution.targets, strict=True)):
+            shared = Functions.of(target.basis, unit * target.span @ factor[first : first + len(error.rest)])
+            rest = Functions.of(target.basis, unit * target.span @ _scaled_root(error.rest))
+            spreads.append(
+                Spread(
+                    shared,
+                    (rest, *(other * unit for other in error.others)),
+                    unit * factor[len(curves) + level],
+                )
+            )
+            first += len(error.rest)
+        values = unit * reported @ solution.coefficients[:count]
+        values[0] += layout.response.centre
+        own = slice(len(curves), len(curves) + len(names))
+        biased = leak[: len(names)] @ block_diag(*(error.rest for error in errors)) @ leak[: len(names)].T
+        shown = slice(int(layout.terms.absorbed is not None), len(names))
+        return cls(
+            tuple(spreads),
+            values[len(names) :],
+            names[shown],
+            values[shown],
+            unit**2 * (covariance[own, own] + biased)[shown, shown],
+            float(noise.degrees),
+        )
+
+
+@dataclass(frozen=True)
+class Checks:
+    """For each curve, its tests and its variance inflation by term."""
+
+    tests: tuple[tuple[TestResult, ...], ...]
+    inflation: tuple[tuple[tuple[str, float], ...], ...]
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Checks":
+        """Run the tests and diagnostics."""
+        joint, noise, terms = solution.joint, solution.noise, solution.layout.terms
+        labels = dict(enumerate((term.label for term in (*terms.smooths, *terms.parametric)), 1))
+        absorbed = None if terms.absorbed is None else terms.factor_labels[terms.absorbed]
+        tests = []
+        for target in solution.targets:
+            sandwich = None if noise.sandwich is None else target.projection.score_covariance(noise.sandwich)
+            tests.append(adaptive_tests(target, sandwich, noise.degrees))
+        return cls(
+            tuple(tests), tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets)
+        )
+
+
+def _offset_map(solution: Solution) -> Floats:
+    """Return the rows that give the main effect of each level of the target's factor."""
+    layout, columns = solution.layout, solution.joint.columns
+    rows = np.zeros((len(solution.targets), columns.nuisance_size))
+    for block, own in zip(columns.blocks, columns.slices, strict=True):
+        if 0 <= block.term - len(layout.smooths) < len(layout.terms.parametric):
+            term = layout.terms.parametric[block.term - len(layout.smooths)]
+            if term.factor is not None and term.factor == layout.terms.target.by:
+                rows[:, own] = block.matrix * (term.value is None)
+    return rows
+
+
+def _dominating(working: Floats, robust: Floats, curves: int) -> Floats:
+    """Return the `robust` covariance, raised for the curves wherever the `working` one exceeds it.
+
+    Residuals are too small where a flexible curve follows them, and a sandwich inherits that.
+    """
+    lacking = _scaled_root((working - robust)[:curves, :curves], working.diagonal()[:curves])
+    raised = robust.copy()
+    raised[:curves, :curves] += lacking @ lacking.T
+    return raised
+
+
+def _scaled_root(covariance: Floats, variances: Floats | None = None) -> Floats:
+    """Return `root` of a covariance whose coordinates may differ greatly in scale."""
+    scale = np.sqrt(np.abs(covariance.diagonal() if variances is None else variances))
+    scale = np.maximum(scale, 1e-8 * scale.max()) + 1e-150
+    return scale[:, None] * root(covariance / scale / scale[:, None], 1e-13)

@@ -1,0 +1,136 @@
+"""The joint least-squares fit of all terms, from which the sizes or penalties of the other terms come."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp.arrays import Floats
+from addcomp.design.columns import Columns
+from addcomp.linear_algebra import cholesky, invert, submatrix
+
+VARIANCE_FLOOR = 1e-15
+"""Rounding error of the residual variance, in units of the response's half range squared."""
+
+DECAYS = np.array([1.0, 2.0, 3.5])
+"""Powers of the frequency by which a term's coefficients may fall off: rough, cubic-spline, very smooth."""
+
+AMPLITUDES = np.linspace(0, 1, 20)[:, None]
+"""Steps on the log scale between the least and the greatest prior variance."""
+
+ROUNDS = 3
+"""Rounds of re-estimating the penalties. A fourth moves the risk by under 0.5%."""
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Penalised least squares on `columns`.
+
+    Attributes
+    ----------
+    gram : ndarray
+        Of the columns and, last, the response.
+    penalty : ndarray
+        The ridge on each column: the noise variance over its prior variance.
+    inverse_factor : ndarray
+        ``L^-1``, where ``L L' = gram + diag(penalty)``.
+    spread : ndarray
+        The diagonal of ``(L L')^-1``.
+    spare : float
+        Residual degrees of freedom.
+    variance : float
+        The residual variance.
+    """
+
+    columns: Columns
+    gram: Floats
+    penalty: Floats
+    inverse_factor: Floats
+    coefficients: Floats
+    spread: Floats
+    spare: float
+    variance: float
+
+    @classmethod
+    def of(cls, columns: Columns, gram: Floats, penalty: Floats, rows: int) -> "Joint":
+        """Solve for the coefficients; `rows` is the number of rows less absorbed levels."""
+        inverse = invert(cholesky(penalised(gram, penalty)))
+        rotated = inverse @ gram[-1, :-1]
+        coefficients = rotated @ inverse
+        spread = np.einsum("ij,ij->j", inverse, inverse)
+        spare = max(rows - len(penalty) + penalty @ spread, 1.0)
+        squares = gram[-1, -1] - rotated @ rotated - penalty @ coefficients**2
+        return cls(
+            columns, gram, penalty, inverse, coefficients, spread, spare, max(squares / spare, VARIANCE_FLOOR)
+        )
+
+
+def penalised(gram: Floats, penalty: Floats) -> Floats:
+    """Return the columns' Gram matrix, without the response, with `penalty` added to its diagonal."""
+    matrix = gram[:-1, :-1].copy()
+    matrix.reshape(-1)[:: len(matrix) + 1] += penalty
+    return matrix
+
+
+def truncate(columns: Columns, gram: Floats, rows: int) -> Joint:
+    """Keep of each other smooth term the leading columns that minimise Mallows' Cp.
+
+    Each term is judged with all other columns in the model, the whole of the target's among them.
+    """
+    full = Joint.of(columns, gram, np.zeros(len(columns)), rows)
+    kept = np.ones(len(columns) + 1, dtype=np.bool_)
+    for block, own in zip(columns.blocks, columns.slices, strict=True):
+        if block.term != 0 and (free := np.count_nonzero(block.frequency)):
+            backwards = slice(own.stop - 1, own.stop - 1 - free, -1)
+            part = full.inverse_factor[:, backwards]
+            # The rise in the residual sum of squares as the last columns go, one by one.
+            loss = (invert(cholesky(part.T @ part)) @ full.coefficients[backwards]) ** 2
+            saving = (2 * full.variance - loss).cumsum()
+            if saving.max() > 0:
+                kept[own.stop - 1 - saving.argmax() : own.stop] = False
+    if kept.all():
+        return full
+    return Joint.of(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), np.zeros(kept.sum() - 1), rows)
+
+
+def first_penalty(columns: Columns, gram: Floats, rows: int) -> Floats:
+    """Return light penalties, which still leave most of the rows for the residuals."""
+    frequency = columns.frequency
+    terms = max(1, np.count_nonzero(frequency == 1))
+    reach = max(rows - np.count_nonzero(frequency == 0), 1) / (4 * terms)
+    return np.asarray(rows / 2 * (frequency / min(reach, 12.0)) ** 4)
+
+
+def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats, rounds: int = ROUNDS) -> Joint:
+    """Improve `penalty` by averaging each term's prior variances over their marginal likelihood.
+
+    Each coefficient's estimate and precision without its own prior are read off the joint fit.
+    Treating these as independent makes the likelihood a sum, whose slope is that of REML.
+    """
+    free = np.flatnonzero(columns.frequency)
+    joint = Joint.of(columns, gram, penalty, rows)
+    if not len(free):
+        return joint
+    owner = columns.owner[free]
+    first = np.diff(owner, prepend=-1) > 0
+    starts, term = np.flatnonzero(first), first.cumsum() - 1
+    frequency = columns.frequency[free]
+    shapes = (frequency / frequency[starts][term]) ** (-2 * DECAYS[:, None, None])
+    floor = 1e-11 * np.maximum(gram.diagonal()[free], 1.0)
+    for _ in range(rounds):
+        ridge = joint.penalty[free]
+        spread = joint.spread[free]
+        precision = np.maximum(1 / spread - ridge, 1e-9 * ridge)
+        signal = (joint.coefficients[free] / spread) ** 2 / joint.variance
+        # From a third of the noise in one coefficient up to several times the response's range.
+        low = 0.1 / rows
+        prior = (shapes * (low * (30 / joint.variance / low) ** AMPLITUDES)).reshape(-1, len(free))
+        gain = 1 + prior * precision
+        posterior = prior / gain
+        evidence = np.add.reduceat(signal * posterior - np.log(gain), starts, axis=1) / 2
+        weight = np.exp(evidence - evidence.max(0))
+        weight = (weight / weight.sum(0))[:, term]
+        penalty = joint.penalty.copy()
+        averaged = np.einsum("cj,cj->j", weight, 1 / gain) / np.einsum("cj,cj->j", weight, posterior)
+        penalty[free] = np.clip(averaged, floor, 1e6 * rows)
+        joint = Joint.of(columns, gram, penalty, rows)
+    return joint

@@ -1,0 +1,113 @@
+"""Dropping the columns that repeat others, and checking that the target is not one of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp.arrays import Floats, Indices, Mask
+from addcomp.design.columns import Columns
+from addcomp.errors import AddcompError, NotIdentifiableError
+from addcomp.linear_algebra import independent, solve, submatrix
+
+SPARE_ROWS = 2
+"""The fewest residual degrees of freedom with which a fit is made."""
+
+DETERMINED = 1e-6
+"""Share of the target's variance, left by the other terms, below which they determine it."""
+
+
+@dataclass(frozen=True)
+class Screened:
+    """The columns that remain, their Gram matrix with the response, and the labels of the blocks that went."""
+
+    columns: Columns
+    gram: Floats
+    dropped: tuple[str, ...]
+
+
+def screen(columns: Columns, gram: Floats, norms: Floats, rows: int, *, shrunk: bool) -> Screened:
+    """Drop dependent columns of the other terms, and refuse a target that they determine.
+
+    `norms` are the columns' squared norms before a factor was absorbed. If the terms will be
+    `shrunk`, they may have more columns than there are rows; otherwise they are cut to fit.
+    """
+    count, frequency = columns.nuisance_size, columns.frequency[: columns.nuisance_size]
+    target_size = len(columns.targets) if shrunk else len(columns) - count
+    fixed = np.count_nonzero(frequency == 0)
+    # Lower frequencies go first, so that a line is never lost to another term's waves.
+    order = np.argsort(frequency, kind="stable")[: fixed + max(rows - fixed - target_size, 0) // 2]
+    found, factor = independent(submatrix(gram, order), norms[order])
+    usable = order[found]
+    _check_rows(columns, usable, fixed, rows, target_size)
+    kept = np.ones(len(columns) + 1, dtype=np.bool_)
+    kept[:count] = False
+    kept[usable] = True
+    if shrunk:
+        kept[:count] |= (frequency > 0) & _has_own_shape(columns, order, usable)[columns.owner[:count]]
+    _check_target(columns, gram, norms, usable, factor, shrunk)
+    dropped = tuple(
+        block.label
+        for block, own in zip(columns.blocks[1:], columns.slices[1:], strict=True)
+        if not kept[own].any()
+    )
+    if kept.all():
+        return Screened(columns, gram, dropped)
+    return Screened(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), dropped)
+
+
+def _has_own_shape(columns: Columns, tried: Indices, usable: Indices) -> Mask:
+    """Mark the blocks that kept a column, or whose waves there were too few rows to try."""
+    blocks = len(columns.blocks)
+    return np.asarray(
+        (np.bincount(columns.owner[usable], minlength=blocks) > 0)
+        | (np.bincount(columns.owner[tried], minlength=blocks) == 0)
+    )
+
+
+def _check_rows(columns: Columns, usable: Indices, fixed: int, rows: int, target_size: int) -> None:
+    rank = np.count_nonzero(columns.frequency[usable] == 0)
+    if rows < rank + target_size + SPARE_ROWS:
+        needed = (rank if rank < rows else fixed) + target_size + SPARE_ROWS
+        raise AddcompError(
+            f"Too few rows: the model needs at least {needed:,} complete rows beyond any absorbed levels, "
+            f"and has {rows:,}. Add rows or drop terms."
+        )
+
+
+def _check_target(
+    columns: Columns, gram: Floats, norms: Floats, usable: Indices, factor: Floats, shrunk: bool
+) -> None:
+    for index in columns.targets:
+        own = np.arange(columns.slices[index].start, columns.slices[index].stop)[: 1 if shrunk else None]
+        cross = submatrix(gram, usable, own)
+        regression = solve(factor, cross)
+        left = submatrix(gram, own) - cross.T @ regression
+        variance = gram[own, own] - (gram[0, own] ** 2 / gram[0, 0] if 0 in usable else 0.0)
+        floor = np.maximum(DETERMINED * variance * (np.arange(len(own)) == 0), 1e-10 * norms[own])
+        found = independent(left, floor * 1e10)[0]
+        if len(found) < len(own) or not len(own):
+            raise NotIdentifiableError(
+                _determined(columns, gram, usable, index, own, found, regression, left)
+            )
+
+
+def _determined(
+    columns: Columns,
+    gram: Floats,
+    usable: Indices,
+    index: int,
+    own: Indices,
+    found: Indices,
+    regression: Floats,
+    left: Floats,
+) -> str:
+    """Name the terms that take part in the dependence."""
+    start = f"The component {columns.blocks[index].label} cannot be identified: "
+    if not len(own):
+        return start + "its variable is constant."
+    size = 1 + int(np.setdiff1d(np.arange(len(own)), found)[0])
+    weights = regression[:, :size] @ np.linalg.eigh(left[:size, :size])[1][:, 0]
+    shares = np.bincount(columns.owner[usable], weights**2 * gram[usable, usable], len(columns.blocks))[1:]
+    names = [columns.blocks[1 + i].label for i in np.flatnonzero(shares > 1e-3 * shares.max() + 1e-12)]
+    cause = " and ".join(names) or "the constant or an absorbed factor"
+    return start + f"it is determined by {cause}. Remove or coarsen what determines it."

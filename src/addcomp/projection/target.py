@@ -1,0 +1,89 @@
+"""All that an estimator is told about one curve."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from addcomp._kernels.moments import SUBCELLS
+from addcomp.arrays import Floats, Indices
+from addcomp.design.basis import Basis
+from addcomp.design.marginal import Marginal
+from addcomp.design.scale import Scale, rank_shares
+from addcomp.linear_algebra import cholesky, solve
+from addcomp.moments.profile import Tallies
+from addcomp.projection.oblique import Projection
+
+
+@dataclass(frozen=True)
+class Target:
+    """One curve's projection, with its columns and its residual profile.
+
+    Attributes
+    ----------
+    span : ndarray
+        The curve's columns in `basis`, centred on its rows.
+    gram : ndarray
+        The Gram matrix of `basis` on its rows.
+    pilot : ndarray
+        The joint fit's coefficients of `span`, whose residuals `tallies` holds.
+    """
+
+    basis: Basis
+    span: Floats
+    gram: Floats
+    projection: Projection
+    pilot: Floats
+    tallies: Tallies
+
+    @cached_property
+    def filled(self) -> Indices:
+        """The sub-cells that hold rows."""
+        return np.flatnonzero(self.tallies.count)
+
+    @cached_property
+    def marginal(self) -> Marginal:
+        """The mean x of each filled sub-cell, with the rows up to it."""
+        filled, edges = self.filled, self.basis.edges
+        cell = filled // SUBCELLS
+        position = self.tallies.position[filled] / self.tallies.weight[filled]
+        x = edges[cell] + (edges[cell + 1] - edges[cell]) * position
+        return Marginal(x, self.tallies.count[filled].cumsum())
+
+    @property
+    def rows(self) -> float:
+        """The number of rows."""
+        return float(self.marginal.ranks[-1])
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The mid-ranks of the marginal's values, from 0 to 1, with large ties cut down."""
+        return rank_shares(self.marginal, 0.1) if len(self.filled) > 1 else np.zeros(1)
+
+    @cached_property
+    def scale(self) -> Scale:
+        """The scale on which outlying x are drawn in."""
+        if len(self.filled) < 3:
+            return Scale(-np.inf, np.inf, 1.0)
+        return Scale.of(self.marginal.values, self.shares)
+
+    @cached_property
+    def mean_squares(self) -> Floats:
+        """The Gram matrix of `span` over the total weight."""
+        return np.asarray(self.span.T @ self.gram @ self.span / self.tallies.weight.sum())
+
+    def coordinates(self, coefficients: Floats) -> Floats:
+        """Return the combinations of `span` nearest to the given functions, up to a constant."""
+        return self._coordinates @ coefficients
+
+    @cached_property
+    def _coordinates(self) -> Floats:
+        if self.span.shape[1] + 1 < self.basis.fold.shape[1]:
+            # The rows decide what is nearest when the span is only a part of the basis.
+            weighted = self.span.T @ self.gram
+            inner = weighted @ self.span
+            return solve(cholesky(inner + 1e-12 * inner.trace() * np.eye(len(inner))), weighted)
+        whole = np.column_stack([self.span, self.basis.constant])
+        inverse = np.zeros(self.span.shape[::-1])
+        inverse[:, : whole.shape[1]] = np.linalg.inv(whole[: whole.shape[1]])[:-1]
+        return inverse

@@ -1,0 +1,84 @@
+"""The scikit-learn interface."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from addcomp.arrays import Floats
+from addcomp.fitting import fit_arrays
+from addcomp.noise import Noise
+
+
+class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """An additive regression with one smooth term a column, of which one is the target.
+
+    A frame's text, categorical and boolean columns are factors. Rows of X with missing values are
+    dropped in `fit` and predicted as NaN.
+
+    Parameters
+    ----------
+    target : int or str
+        The position of the exposure in X, or its name if X is a frame.
+    method, noise
+        As in `addcomp.fit_arrays`.
+    options : mapping, optional
+        Further arguments of `addcomp.fit_arrays`.
+
+    Attributes
+    ----------
+    fit_ : Fit
+        The result, with its curve, bands and tests.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> model = ComponentRegressor(target=0).fit(X, X[:, 0] ** 2 + X[:, 1])
+    >>> round(model.score(X, X[:, 0] ** 2 + X[:, 1]), 3)
+    1.0
+    """
+
+    def __init__(
+        self,
+        target: int | str = 0,
+        *,
+        method: str = "average",
+        noise: Noise = "auto",
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.target = target
+        self.method = method
+        self.noise = noise
+        self.options = options
+
+    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """Fit the model.
+
+        `weights` are precisions. They are not called ``sample_weight``, which in scikit-learn promises
+        that a weight of 2 acts as two rows.
+        """
+        y = validate_data(self, y=y)
+        X = self._validated(X, reset=True)
+        options: dict[str, Any] = {"method": self.method, "noise": self.noise, **(self.options or {})}
+        self.fit_ = fit_arrays(X, y, target=self.target, weights=weights, **options)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the sum of all terms for each row."""
+        check_is_fitted(self)
+        X = self._validated(X, reset=False)
+        return np.asarray(self.fit_.predict(X))
+
+    def _validated(self, X: Any, *, reset: bool) -> Any:
+        if hasattr(X, "columns"):  # A frame keeps its names, dates and factors.
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(
+            self, X, reset=reset, ensure_all_finite="allow-nan", ensure_min_samples=1 + reset
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,149 @@
+"""The fitted model as plain values: all that prediction and the summary need, and no rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from addcomp._kernels.moments import SUBCELLS
+from addcomp.arrays import Floats
+from addcomp.design.functions import Functions
+from addcomp.design.layout import Layout
+from addcomp.estimate import Finding
+from addcomp.inputs.rows import Rows
+from addcomp.inputs.schema import Schema
+from addcomp.moments.gram import Residuals
+from addcomp.projection.adjustment import Adjustment
+from addcomp.solution import Solution
+
+Path = tuple[tuple[str, tuple[str, ...] | Floats], ...]
+"""The columns of a selection path, by name."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One centred curve in the response's units.
+
+    `counts` holds the rows in each cell of the target's basis, and `ends` their range.
+    """
+
+    function: Functions
+    finding: Finding
+    counts: Floats
+    ends: tuple[float, float]
+    path: Path
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted model.
+
+    Attributes
+    ----------
+    others : ndarray
+        Coefficients of the raw columns for everything but the curves, in the response's units.
+    effects : ndarray or None
+        Of the levels of an absorbed factor.
+    sigma2 : float
+        The noise variance of a row of weight 1.
+    edf : float
+        Effective degrees of freedom of the whole model.
+    """
+
+    schema: Schema
+    layout: Layout
+    method: str
+    curves: tuple[Curve, ...]
+    others: Floats
+    effects: Floats | None
+    rows: int
+    noise: str
+    rho: float | None
+    sigma2: float
+    edf: float
+    total_squares: float
+    dropped_terms: tuple[str, ...]
+
+    @classmethod
+    def of(cls, schema: Schema, method: str, solution: Solution, adjustment: Adjustment) -> "Model":
+        """Gather the results, and return to the user's units."""
+        layout, joint, moments = solution.layout, solution.joint, adjustment.moments
+        unit, count = layout.response.spread, joint.columns.nuisance_size
+        others = joint.columns.to_raw(solution.coefficients)
+        effects = Residuals.of(others, moments).effects
+        others[layout.slices[0]] = 0
+        others *= unit
+        others[-2] += layout.response.centre
+        curves = tuple(
+            Curve(
+                estimate.curve * unit,
+                estimate.finding,
+                target.tallies.count.reshape(-1, SUBCELLS).sum(1),
+                _ends(solution, level),
+                _path(estimate.path or {}, unit**2 * layout.mean_weight),
+            )
+            for level, (estimate, target) in enumerate(zip(solution.estimates, solution.targets, strict=True))
+        )
+        raw, rows = moments.raw, solution.survey.rows
+        other_degrees = rows - moments.spare + count - joint.penalty[:count] @ joint.spread[:count]
+        return cls(
+            schema,
+            layout,
+            method,
+            curves,
+            others,
+            None if effects is None else unit * effects,
+            rows,
+            solution.noise.description,
+            adjustment.rho,
+            float(solution.noise.marginal * unit * unit * layout.mean_weight),
+            float(other_degrees + sum(curve.finding.edf for curve in curves)),
+            float((raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2]) * unit * unit * layout.mean_weight),
+            adjustment.dropped,
+        )
+
+    def component(self, rows: Rows) -> Floats:
+        """Return the curve at each row."""
+        target = self.layout.terms.target
+        x = rows.numeric[target.variables[0]]
+        if target.by is None:
+            return self.curves[0].function.values(x)
+        values = np.empty(len(x))
+        for level, curve in enumerate(self.curves):
+            index = np.flatnonzero(rows.codes[target.by] == level)
+            values[index] = curve.function.values(x[index])
+        return values
+
+    def predict(self, rows: Rows) -> Floats:
+        """Return the fitted response without an offset."""
+        values, absorbed = self.component(rows), self.layout.terms.absorbed
+        self.layout.design(rows).add_times(self.others, values)
+        if self.effects is not None and absorbed is not None:
+            values += self.effects[rows.codes[absorbed]]
+        return values
+
+
+def _ends(solution: Solution, level: int) -> tuple[float, float]:
+    term = solution.layout.terms.target
+    if term.period is not None:
+        return term.period
+    values = solution.survey.marginals[term.variables[0], None].values
+    if term.by is not None:
+        edges, filled = solution.targets[level].basis.edges, solution.targets[level].filled
+        low, high = np.interp(
+            [filled[0] / SUBCELLS, (filled[-1] + 1) / SUBCELLS], np.arange(len(edges)), edges
+        )
+        return float(max(low, values[0])), float(min(high, values[-1]))
+    return float(values[0]), float(values[-1])
+
+
+def _path(columns: dict[str, Floats], scale: float) -> Path:
+    scaled = ("norm2", "penalty", "criterion")
+    return tuple(
+        (
+            name,
+            tuple(map(str, values))
+            if name == "model"
+            else np.asarray(values) * (scale if name in scaled else 1),
+        )
+        for name, values in columns.items()
+    )

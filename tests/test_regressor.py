@@ -1,0 +1,59 @@
+"""ComponentRegressor is fit_arrays behind scikit-learn's interface."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import addcomp
+
+RNG = np.random.default_rng(0)
+X = RNG.uniform(size=(400, 3))
+Z = np.sin(6 * X[:, 0]) + X[:, 1] ** 2 + 0.1 * RNG.normal(size=400)
+
+beyond_the_range = pytest.mark.filterwarnings("ignore::addcomp.AddcompWarning")
+
+
+@beyond_the_range
+@parametrize_with_checks([addcomp.ComponentRegressor()])
+def test_it_passes_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)
+
+
+def test_it_gives_the_result_of_fit_arrays():
+    weights = X[:, 2] + 1
+    model = addcomp.ComponentRegressor(1, method="select").fit(X, Z, weights=weights)
+    fit = addcomp.fit_arrays(X, Z, target=1, method="select", weights=weights)
+    np.testing.assert_array_equal(model.predict(X), fit.predict(X))
+    np.testing.assert_array_equal(model.fit_.component(X[:, 1]), fit.component(X[:, 1]))
+
+
+@beyond_the_range
+def test_it_works_in_a_pipeline_and_in_cross_validation():
+    pipeline = make_pipeline(StandardScaler(), addcomp.ComponentRegressor())
+    assert cross_val_score(pipeline, X, Z, params={"componentregressor__weights": X[:, 2] + 1}).min() > 0.95
+    search = GridSearchCV(pipeline, {"componentregressor__method": ["average", "select"]}, cv=3).fit(X, Z)
+    assert search.cv_results_["mean_test_score"].min() > 0.95
+
+
+def test_a_frame_keeps_its_names_factors_and_missing_values():
+    frame = pd.DataFrame({"g": np.where(X[:, 2] > 0.5, "u", "v"), "dose": X[:, 0], "age": X[:, 1]})
+    response = Z + (frame.g == "u")
+    frame.loc[0, "g"] = None
+    with pytest.warns(addcomp.AddcompWarning, match=r"g \(1\)"):
+        model = addcomp.ComponentRegressor("dose").fit(frame, response)
+    assert list(model.feature_names_in_) == ["g", "dose", "age"]
+    assert np.isnan(model.predict(frame)).tolist() == [True] + [False] * 399
+    assert model.score(frame[1:], response[1:]) > 0.95
+
+
+def test_scikit_learn_is_imported_only_on_demand():
+    subprocess.run(
+        [sys.executable, "-c", "import sys, addcomp; assert 'sklearn' not in sys.modules"], check=True
+    )
