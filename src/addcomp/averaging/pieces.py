@@ -62,7 +62,7 @@ class PiecewiseAverage:
             FEWEST_ROWS,
         )
         self._reach = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
-        self._jump_density = -np.log(2 * np.pi * size * P.get("jump", 1.0)) / 2
+        self._jump_density = -np.log(2 * np.pi * (size * P.get("jump", 1.0) + points.rows[-1] / total)) / 2
         self._cuts = [self._log_cuts(habit.jumps, habit.corners) for habit in HABITS]
         self._degrees = [np.log(habit.degrees) for habit in HABITS]
         self._forward = [
