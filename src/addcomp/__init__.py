@@ -8,7 +8,7 @@ from addcomp.framework.qr import IncrementalQR, NestedPath, nested_path
 from addcomp.framework.result import Oracle, Selected
 from addcomp.framework.selector import Selector, select
 from addcomp.noise import AR1, Clustered
-from addcomp.results.fit import Fit
+from addcomp.results.fit import Fit, load
 from addcomp.selection.families import (
     CompleteHaar,
     Functions,
@@ -44,6 +44,7 @@ __all__ = [
     "Trigonometric",
     "fit",
     "fit_arrays",
+    "load",
     "nested_path",
     "oblique_projector",
     "select",

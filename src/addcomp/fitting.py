@@ -1,7 +1,7 @@
 """The two ways in: a formula with a table, and arrays."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -126,6 +126,7 @@ def _fit(read: Callable[..., Prepared], name: str, noise: Noise, options: dict[s
         sample = None
         if isinstance(data, Rows):
             sample = Sample.of(model, InMemory(data, common.workers), prepared.kept, prepared.offset)
+            model = replace(model, residual_squares=sample.squares)
     return Fit(model, model_parts[0], sample)
 
 

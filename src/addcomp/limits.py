@@ -23,3 +23,6 @@ MAX_FREE_CELLS = 1024
 
 MAX_GROUP_ENTRIES = 500_000_000
 """Levels of an absorbed factor, or clusters, times columns of the design: 4 GB of group sums."""
+
+MAX_FILE_BYTES = 1 << 30
+"""Contents of a saved fit before compression. The covariance of `MAX_COLUMNS` coefficients takes a fifth."""

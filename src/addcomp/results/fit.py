@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +13,11 @@ from addcomp.arrays import Floats
 from addcomp.design.survey import knot_names
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.estimate import Finding
-from addcomp.inference.bands import half_widths
 from addcomp.inference.tests import TestResult
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.factors import level_name
-from addcomp.limits import MAX_GRID
 from addcomp.moments.threads import InMemory, serial_blas
+from addcomp.results.curves import Band, BandSettings, curve_band, gap_band
 from addcomp.results.model import Model
 from addcomp.results.sample import Sample, lined_up, predictions
 from addcomp.solution import Solution
@@ -76,7 +74,7 @@ class Fit:
     @property
     def target(self) -> str:
         """The variable that the curve is a function of, such as ``log(x)``."""
-        return self._model.layout.terms.numeric_labels[self._variable]
+        return self._model.target
 
     @property
     def response(self) -> str:
@@ -116,7 +114,7 @@ class Fit:
 
     @property
     def knots(self) -> dict[str, Floats]:
-        """The cell edges of each smooth variable. Passed as ``knots=``, they give another fit the same bases."""
+        """The cell edges of each smooth variable. As ``knots=``, they give another fit the same bases."""
         layout = self._model.layout
         return {
             name: basis.edges.copy()
@@ -213,21 +211,12 @@ class Fit:
         DataFrame
             Columns x, estimate, se, lower and upper.
         """
-        _check_band(level, derivative, reference)
-        indices = range(len(self._model.curves)) if group is None else [self._index(group)]
-        given = None if at is None else self._numbers(at, list(indices))
+        settings = BandSettings.of(self._model, level, simultaneous, derivative, reference)
+        given = None if at is None else self._numbers(at, self._indices(group))
 
         def columns(index: int) -> dict[str, Any]:
-            curve, spread = self._model.curves[index], self._uncertainty.spreads[index]
-            x = np.linspace(*curve.ends, GRID) if given is None else given
-            return self._band(
-                lambda x: curve.function(x, derivative),
-                lambda x: spread(x, derivative),
-                x,
-                level,
-                simultaneous,
-                reference,
-            )
+            x = np.linspace(*self._model.curves[index].ends, GRID) if given is None else given
+            return self._columns(curve_band(self._model, self._uncertainty, index, x, settings))
 
         table = self._stacked(group, columns)
         if derivative and (unit := self._model.schema.unit(self._variable)):
@@ -249,24 +238,13 @@ class Fit:
         """
         import pandas as pd
 
-        _check_band(level, 0, reference)
+        settings = BandSettings.of(self._model, level, simultaneous, 0, reference)
         a, b = self._index(first), self._index(second)
         if a == b:
             raise AddcompError("A difference needs two different levels of the by= factor.")
-        curves, spreads, offsets = self._model.curves, self._uncertainty.spreads, self._uncertainty.offsets
-        shared = len(spreads[a].offset)
-
-        def gap(x: Floats) -> Floats:
-            return np.asarray(curves[a].function(x) - curves[b].function(x) + offsets[a] - offsets[b])
-
-        def error(x: Floats) -> Floats:
-            one, other = spreads[a](x), spreads[b](x)
-            one[:, :shared] += spreads[a].offset - spreads[b].offset - other[:, :shared]
-            return np.hstack([one, other[:, shared:]])
-
-        ends = sorted([*curves[a].ends, *curves[b].ends])
+        ends = sorted([*self._model.curves[a].ends, *self._model.curves[b].ends])
         x = np.linspace(ends[1], ends[2], GRID) if at is None else self._numbers(at, [a, b])
-        return pd.DataFrame(self._band(gap, error, x, level, simultaneous, reference))
+        return pd.DataFrame(self._columns(gap_band(self._model, self._uncertainty, (a, b), x, settings)))
 
     def test(self, hypothesis: str = "zero", *, group: object = None) -> TestResult:
         """Test that the curve is "zero" or "linear", against smooth and rough alternatives alike."""
@@ -295,18 +273,40 @@ class Fit:
         """Return what was found, the tests and the parametric terms, to print or to show in a notebook."""
         from addcomp.results.summary import summarise
 
-        return summarise(self._model, self._checks, self.coefficients, self._sample)
+        return summarise(self._model, self._checks, self.coefficients)
 
     def plot(
-        self, ax: "Axes | None" = None, *, residuals: bool = False, rug: bool = True, **band: Any
+        self,
+        ax: "Axes | None" = None,
+        *,
+        residuals: bool = False,
+        rug: bool = True,
+        at: Any = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        derivative: int = 0,
+        reference: Any = None,
+        group: object = None,
     ) -> "Axes":
-        """Draw the curve, its band, a rug, and the partial `residuals` if asked; `band` goes to `curve`."""
-        from addcomp.results.plots import plot_curve
+        """Draw the curve, its band, a `rug` and, if asked, the partial `residuals`, on `ax` or a new figure.
 
+        The other arguments are those of `curve`.
+        """
+        from addcomp.results.plots import View, drawing_points, plot_curve
+
+        settings = BandSettings.of(self._model, level, simultaneous, derivative, reference)
+        if residuals and derivative:
+            raise AddcompError(
+                "Partial residuals belong to the curve, not to its derivative; drop one of the two."
+            )
         sample = self._rows("partial residuals") if residuals else self._sample
-        return plot_curve(
-            self._model, self.curve(**band), sample, ax, residuals=residuals, rug=rug, band=band
-        )
+        indices = self._indices(group)
+        given = None if at is None else self._numbers(at, indices)
+        bands = {}
+        for index in indices:
+            x = drawing_points(self._model.curves[index]) if given is None else np.sort(given)
+            bands[index] = curve_band(self._model, self._uncertainty, index, x, settings)
+        return plot_curve(self._model, bands, View(settings, residuals, rug), sample, ax)
 
     def plot_residuals(self) -> "Figure":
         """Draw the residuals against the target and the fitted values, and their normal quantile plot."""
@@ -348,40 +348,11 @@ class Fit:
             _warn_beyond([self.target] * outside, 4)
         return numbers
 
-    def _band(
-        self,
-        estimate: Callable[[Floats], Floats],
-        error: Callable[[Floats], Floats],
-        x: Floats,
-        level: float,
-        simultaneous: bool,
-        reference: Any,
-    ) -> dict[str, Any]:
-        if len(x) > MAX_GRID:
-            raise AddcompError(f"A band takes at most {MAX_GRID:,} points, not {len(x):,}.")
-        base, base_error = np.zeros(1), np.zeros(1)
-        if reference is not None:
-            point = self._numbers(reference, [])
-            if len(point) != 1 or np.isnan(point[0]):
-                raise AddcompError(f"reference must be one value of {self.target}, not {reference!r}.")
-            base, base_error = estimate(point)[0], error(point)[0]
-        with serial_blas():
-            errors, half = half_widths(
-                lambda x: error(x) - base_error,
-                x,
-                level,
-                self._uncertainty.degrees,
-                simultaneous=simultaneous,
-            )
-        centre = np.where(np.isnan(x), np.nan, estimate(x)[:, 0] - base)
-        shown = self._model.schema.from_numbers(self._variable, x)
-        return {
-            "x": shown,
-            "estimate": centre,
-            "se": errors + 0 * centre,
-            "lower": centre - half,
-            "upper": centre + half,
-        }
+    def _indices(self, group: object) -> list[int]:
+        return list(range(len(self._model.curves))) if group is None else [self._index(group)]
+
+    def _columns(self, band: Band) -> dict[str, Any]:
+        return band._asdict() | {"x": self._model.schema.from_numbers(self._variable, band.x)}
 
     def _stacked(self, group: object, columns: Callable[[int], dict[str, Any]]) -> "pd.DataFrame":
         """Return one curve's table, or all curves' with a ``group`` column."""
@@ -393,13 +364,16 @@ class Fit:
         return pd.concat(tables, ignore_index=True)
 
 
-def _check_band(level: float, derivative: int, reference: Any) -> None:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise AddcompError(f"level must lie strictly between 0 and 1, such as 0.95, but it is {level!r}.")
-    if derivative not in (0, 1, 2):
-        raise AddcompError(f"derivative must be 0, 1 or 2, not {derivative!r}.")
-    if derivative and reference is not None:
-        raise AddcompError("A derivative does not depend on a reference value; give only one of the two.")
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. Nothing in the file is run.
+
+    The fit gives the same curves, bands, tests, summary and predictions as the one that was saved.
+    It holds no rows, so it has no residuals or fitted values.
+    """
+    from addcomp.results.storage import read
+
+    saved = read(path)
+    return Fit(saved.model, (saved.uncertainty, saved.checks), None)
 
 
 def _outside(values: Floats, low: float, high: float) -> bool:
@@ -411,5 +385,5 @@ def _outside(values: Floats, low: float, high: float) -> bool:
 
 def _warn_beyond(labels: list[str], depth: int) -> None:
     if labels:
-        message = f"Some values of {', '.join(labels)} lie outside the fitted range; the curve is continued linearly."
-        warnings.warn(message, AddcompWarning, stacklevel=depth)
+        message = f"Some values of {', '.join(labels)} lie outside the fitted range"
+        warnings.warn(f"{message}; the curve is continued linearly.", AddcompWarning, stacklevel=depth)

@@ -15,7 +15,7 @@ from addcomp.moments.gram import Residuals
 from addcomp.projection.adjustment import Adjustment
 from addcomp.solution import Solution
 
-Path = tuple[tuple[str, tuple[str, ...] | Floats], ...]
+Path = tuple[tuple[str, tuple[str | int, ...] | Floats], ...]
 """The columns of a selection path, by name."""
 
 
@@ -47,6 +47,9 @@ class Model:
         The noise variance of a row of weight 1.
     edf : float
         Effective degrees of freedom of the whole model.
+    residual_squares, total_squares : float
+        Weighted sums of squares about the fit and about the mean. Without the rows in memory, the
+        first is that of the curve's smooth part.
     """
 
     schema: Schema
@@ -60,6 +63,7 @@ class Model:
     rho: float | None
     sigma2: float
     edf: float
+    residual_squares: float
     total_squares: float
     dropped_terms: tuple[str, ...]
 
@@ -68,8 +72,10 @@ class Model:
         """Gather the results, and return to the user's units."""
         layout, joint, moments = solution.layout, solution.joint, adjustment.moments
         unit, count = layout.response.spread, joint.columns.nuisance_size
+        squares = unit * unit * layout.mean_weight
         others = joint.columns.to_raw(solution.coefficients)
         effects = Residuals.of(others, moments).effects
+        misfit = others @ moments.gram @ others - 2 * others @ moments.gram[-1] + moments.gram[-1, -1]
         others[layout.slices[0]] = 0
         others *= unit
         others[-2] += layout.response.centre
@@ -79,7 +85,7 @@ class Model:
                 estimate.finding,
                 target.tallies.count.reshape(-1, SUBCELLS).sum(1),
                 _ends(solution, level),
-                _path(estimate.path or {}, unit**2 * layout.mean_weight),
+                _path(estimate.path or {}, squares),
             )
             for level, (estimate, target) in enumerate(zip(solution.estimates, solution.targets, strict=True))
         )
@@ -95,11 +101,17 @@ class Model:
             rows,
             solution.noise.description,
             adjustment.rho,
-            float(solution.noise.marginal * unit * unit * layout.mean_weight),
+            float(solution.noise.marginal * squares),
             float(other_degrees + sum(curve.finding.edf for curve in curves)),
-            float((raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2]) * unit * unit * layout.mean_weight),
+            float(max(misfit, 0.0) * squares),
+            float(max(raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2], 0.0) * squares),
             adjustment.dropped,
         )
+
+    @property
+    def target(self) -> str:
+        """The variable that the curve is a function of, as typed."""
+        return self.layout.terms.numeric_labels[self.layout.terms.target.variables[0]]
 
     def component(self, rows: Rows) -> Floats:
         """Return the curve at each row."""
@@ -137,13 +149,9 @@ def _ends(solution: Solution, level: int) -> tuple[float, float]:
 
 
 def _path(columns: dict[str, Floats], scale: float) -> Path:
-    scaled = ("norm2", "penalty", "criterion")
-    return tuple(
-        (
-            name,
-            tuple(map(str, values))
-            if name == "model"
-            else np.asarray(values) * (scale if name in scaled else 1),
-        )
-        for name, values in columns.items()
-    )
+    def column(name: str, values: Floats) -> tuple[str | int, ...] | Floats:
+        if values.dtype.kind != "f":
+            return tuple(values.tolist())
+        return values * scale if name in ("norm2", "penalty", "criterion") else values
+
+    return tuple((name, column(name, np.asarray(values))) for name, values in columns.items())

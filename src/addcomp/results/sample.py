@@ -35,6 +35,13 @@ class Sample:
             kept,
         )
 
+    @property
+    def squares(self) -> float:
+        """The weighted sum of squared residuals."""
+        return float(
+            self.residuals @ (self.residuals if self.weights is None else self.weights * self.residuals)
+        )
+
 
 def predictions(model: Model, source: InMemory) -> Floats:
     """Return the model's predictions for rows in memory, without an offset."""

@@ -1,0 +1,122 @@
+"""What must hold of a fit read from a file. The kernels trust these sizes and positions unchecked."""
+
+import re
+from collections.abc import Iterable
+from math import isfinite
+
+import numpy as np
+
+from addcomp.design.basis import Basis
+from addcomp.design.functions import Functions
+from addcomp.design.layout import Layout, Units
+from addcomp.estimate import Finding
+from addcomp.inference.uncertainty import Checks, Uncertainty
+from addcomp.inputs.columns import CATEGORY, DURATION, LOGICAL, NUMBER, TIME, Column
+from addcomp.inputs.recipe import Recipe
+from addcomp.inputs.schema import Schema
+from addcomp.inputs.terms import Terms
+from addcomp.results.model import Curve, Model
+
+
+def require(condition: object, subject: str) -> None:
+    """Raise an error that names the `subject` unless the condition holds."""
+    if not condition:
+        raise ValueError(f"a fault in {subject}")
+
+
+def check_part(part: object) -> None:
+    """Check one dataclass, whose own fields have their annotated types and are checked already."""
+    match part:
+        case Basis():
+            require(_is_basis(part), "a basis")
+        case Functions(parts):
+            shapes = [(each.coefficients.shape, each.basis.size) for each in parts]
+            require(parts and all(shape == (size, _count(part)) for shape, size in shapes), "a curve")
+        case Units(centre, spread):
+            require(isfinite(centre) and 0 < spread < np.inf, "the units of a column")
+        case Column(_, kind, zone):
+            require(kind in (NUMBER, LOGICAL, CATEGORY, TIME, DURATION), "the kind of a column")
+            require(zone is None or re.fullmatch(r"(?!dateutil)\w[\w/+:-]*", zone), "a time zone")
+            part.restore(np.zeros(1))
+        case Finding(_, edf, weights, breaks):
+            require(np.isfinite([edf, *breaks, *(weight for _, weight in weights)]).all(), "a finding")
+        case Recipe():
+            _check_recipe(part)
+        case Terms():
+            _check_terms(part)
+        case Schema():
+            _check_schema(part)
+        case Layout(terms, bases, units):
+            require([len(own) for own in bases] == [len(t.variables) for t in part.smooths], "the bases")
+            require(len(units) == len(terms.parametric), "the units")
+
+
+def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
+    """Check that the checked parts belong together."""
+    layout, terms = model.layout, model.layout.terms
+    require(terms == model.schema.terms, "the terms")
+    require(model.others.shape == (layout.size,), "the coefficients")
+    effects = None if model.effects is None else model.effects.shape
+    require(effects == (None if terms.absorbed is None else (layout.levels(terms.absorbed),)), "the effects")
+    totals = (model.sigma2, model.edf, model.residual_squares, model.total_squares)
+    require(all(0 <= total < np.inf for total in totals) and uncertainty.degrees > 0, "the totals")
+    count, names = layout.levels(terms.target.by), len(uncertainty.names)
+    per_curve = (model.curves, uncertainty.spreads, checks.tests, checks.inflation)
+    require({len(each) for each in per_curve} == {count} and all(checks.inflation), "the number of curves")
+    shapes = (uncertainty.offsets.shape, uncertainty.estimates.shape, uncertainty.covariance.shape)
+    require(shapes == ((count,), (names,), (names, names)), "the parametric terms")
+    shared = uncertainty.spreads[0].offset.shape
+    require(all(s.offset.shape == (_count(s.shared),) == shared for s in uncertainty.spreads), "the bands")
+    require(all(_is_curve(curve, layout.bases[0][0].cells) for curve in model.curves), "a curve")
+
+
+def _count(functions: Functions) -> int:
+    return int(functions.parts[0].coefficients.shape[1])
+
+
+def _is_basis(basis: Basis) -> bool:
+    if basis.edges.ndim != 1 or basis.cells < 1 or not (basis.edges[1:] > basis.edges[:-1]).all():
+        return False
+    sizes = {(1, basis.cells + 3), *((stride, stride * basis.cells) for stride in range(1, 5))}
+    return basis.local.shape == (basis.cells, 4, 4) and (basis.stride, basis.size) in sizes
+
+
+def _is_curve(curve: Curve, cells: int) -> bool:
+    columns = {np.shape(column) for _, column in curve.path}
+    return (
+        _count(curve.function) == 1
+        and curve.counts.shape == (cells,)
+        and curve.counts.min() >= 0 < curve.counts.max()
+        and -np.inf < curve.ends[0] <= curve.ends[1] < np.inf
+        and [len(shape) for shape in columns] in ([], [1])
+    )
+
+
+def _within(positions: Iterable[int | None], count: int) -> bool:
+    return all(position is None or position < count for position in positions)
+
+
+def _check_recipe(recipe: Recipe) -> None:
+    for variable in (*recipe.numeric, *recipe.factors, *recipe.offsets):
+        names, known = set(variable.names), set(recipe.by_name)
+        require(names & known and names <= known | {"pi"}, "a variable")
+    require(
+        all(members and _within(members, len(recipe.factors)) for members in recipe.crossings), "a crossing"
+    )
+
+
+def _check_terms(terms: Terms) -> None:
+    smooths = (terms.target, *terms.smooths)
+    require(len(terms.target.variables) == 1 and all(len(t.variables) in (1, 2) for t in smooths), "a smooth")
+    numeric = [*(v for term in smooths for v in term.variables), *(term.value for term in terms.parametric)]
+    factors = [terms.absorbed, *(term.by for term in smooths), *(term.factor for term in terms.parametric)]
+    require(_within(numeric, len(terms.numeric_labels)) and _within(factors, len(terms.levels)), "a term")
+    require(len(terms.factor_labels) == len(terms.levels) and all(terms.levels), "the levels")
+
+
+def _check_schema(schema: Schema) -> None:
+    recipe, terms = schema.recipe, schema.terms
+    require(len(recipe.numeric) == len(terms.numeric_labels), "the variables")
+    require(len(recipe.factors) + len(recipe.crossings) == len(terms.levels), "the factors")
+    crossed = terms.levels[len(recipe.factors) :]
+    require(list(map(len, schema.crossed)) == list(map(len, crossed)), "the crossings")

@@ -1,0 +1,208 @@
+"""What a fit found, in words and tables. The content is built once, and shown as text or as HTML."""
+
+import html
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import log10, sqrt
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from addcomp.inference.uncertainty import Checks
+from addcomp.inputs.factors import level_name
+from addcomp.inputs.recipe import counted
+from addcomp.results.model import Curve, Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WIDTH = 88
+"""Columns at which sentences are wrapped."""
+
+SHOWN_LEVELS = 8
+"""Coefficients shown of one term, before the rest are only counted."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, (name, value) `facts`, a `table` whose first row is its header, and a closing sentence."""
+
+    heading: str
+    facts: tuple[tuple[str, str], ...] = ()
+    table: tuple[tuple[str, ...], ...] = ()
+    note: str = ""
+
+    def text(self) -> str:
+        """Return the section as aligned lines."""
+        lines = []
+        indent = max((len(name) for name, _ in self.facts), default=0) + 2
+        for name, value in self.facts:
+            lines += _wrapped(value, name.ljust(indent))
+        if self.facts and self.table:
+            lines.append("")
+        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
+        for first, *rest in self.table:
+            lines.append("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+        lines += _wrapped(self.note, "")
+        return "\n".join([self.heading, *(f"  {line}".rstrip() for line in lines)])
+
+    def html(self) -> str:
+        """Return the section as HTML, with all text escaped."""
+        parts = [f"<h4>{html.escape(self.heading)}</h4>"]
+        if self.facts:
+            rows = (f"<tr>{_cell('th', name)}{_cell('td', value)}</tr>" for name, value in self.facts)
+            parts.append(f"<table>{''.join(rows)}</table>")
+        if self.table:
+            header, *body = self.table
+            rows = (_row("td", row) for row in body)
+            parts.append(f"<table><thead>{_row('th', header)}</thead><tbody>{''.join(rows)}</tbody></table>")
+        if self.note:
+            parts.append(f"<p>{html.escape(self.note)}</p>")
+        return "\n".join(parts)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A fit's summary. Print it, or leave it as the value of a notebook cell."""
+
+    sections: tuple[Section, ...]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(section.text() for section in self.sections)
+
+    def _repr_html_(self) -> str:
+        # The two classes stop Jupyter's MathJax from reading text between dollar signs as a formula.
+        body = "\n".join(section.html() for section in self.sections)
+        return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+
+def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Summary:
+    """Gather the sections of a summary."""
+    terms = model.layout.terms
+    by = terms.target.by
+    groups = [""] if by is None else [f"{terms.factor_labels[by]} = {level}" for level in terms.levels[by]]
+    sections = [Section(model.schema.formula, tuple(_overview(model)))]
+    for group, curve, tests in zip(groups, model.curves, checks.tests, strict=True):
+        rows = [
+            (f"curve is {t.hypothesis}", f"{t.statistic:.4g}", str(t.df), _pvalue(t.pvalue)) for t in tests
+        ]
+        heading = f"Component {terms.target.label}" + (group and f" where {group}")
+        sections.append(
+            Section(heading, tuple(_found(model, curve)), (("Test", "F", "df", "p-value"), *rows))
+        )
+    if len(coefficients):
+        sections.append(_coefficients(model, coefficients))
+    if len(checks.inflation[0]) > 1:
+        sections.append(_inflation(checks, several=by is not None))
+    return Summary(tuple(sections))
+
+
+def _overview(model: Model) -> Iterator[tuple[str, str]]:
+    schema, terms = model.schema, model.layout.terms
+    yield "Method", "model averaging" if model.curves[0].finding.weights else "model selection"
+    yield "Rows used", f"{model.rows:,}"
+    if schema.dropped:
+        columns = ", ".join(f"{name} ({count:,})" for name, count in schema.missing)
+        yield "Rows dropped", f"{schema.dropped:,}, for missing values in {columns}"
+    if model.dropped_terms:
+        yield "Terms dropped", f"{', '.join(model.dropped_terms)}: constant, or determined by other terms"
+    if terms.absorbed is not None:
+        yield (
+            "Absorbed",
+            f"{terms.factor_labels[terms.absorbed]}, {len(terms.levels[terms.absorbed]):,} levels",
+        )
+    yield "Noise", model.noise
+    spare = max(model.rows - model.edf, 1.0)
+    yield "Residual sd", f"{sqrt(model.residual_squares / spare):.4g} on {spare:,.1f} degrees of freedom"
+    if model.total_squares > 0:
+        left = min(model.residual_squares / model.total_squares, 1.0)
+        yield "R squared", f"{1 - left:.3f}, adjusted {1 - left * (model.rows - 1) / spare:z.3f}"
+
+
+def _found(model: Model, curve: Curve) -> Iterator[tuple[str, str]]:
+    finding, variable = curve.finding, model.target
+    if not finding.weights:
+        yield "Selected", finding.description
+    elif finding.breaks:
+        places = ", ".join(_place(model, curve, x) for x in finding.breaks)
+        count = "a break" if len(finding.breaks) == 1 else f"{len(finding.breaks)} breaks"
+        yield "Found", f"a curve with {count}, near {variable} = {places}"
+    else:
+        words = {"flat": f"flat: no sign that {variable} matters", "linear": "linear: a straight line"}
+        yield "Found", words.get(finding.description, f"a {finding.description} curve")
+    if finding.weights:
+        yield "Weights", ", ".join(f"{kind} {weight:.0%}" for kind, weight in finding.weights)
+    yield "Effective df", f"{finding.edf:z.1f}"
+    low, high = (_place(model, curve, x) for x in curve.ends)
+    yield "Range", f"{variable} from {low} to {high}, {counted(round(curve.counts.sum()))}"
+
+
+def _place(model: Model, curve: Curve, x: float) -> str:
+    """Show a value of the target in its own type, to about a thousandth of the range or finer."""
+    variable, span = model.layout.terms.target.variables[0], curve.ends[1] - curve.ends[0]
+    if model.schema.unit(variable) is None:
+        digits = 4 + int(log10(abs(x) / span)) if 0 < span < abs(x) else 4
+        return f"{float(f'{x:.{digits}g}'):z.15g}"
+    value = model.schema.from_numbers(variable, np.array([x]))[0]
+    zone = getattr(value, "tzinfo", None)
+    value = value.tz_localize(None) if zone else value
+    value = value.round("D" if span > 100 else "min" if span > 0.1 else "s" if span > 1e-3 else "us")
+    return f"{level_name(value)} {zone or ''}".rstrip()
+
+
+def _coefficients(model: Model, table: "pd.DataFrame") -> Section:
+    term_of = {name: term.label for term in model.layout.terms.parametric for name in term.names}
+    by_term: dict[str, list[tuple[str, ...]]] = {}
+    for name, estimate, se, statistic, pvalue in table.itertuples():
+        row = (name, f"{estimate:z.4g}", f"{se:.4g}", f"{statistic:z.3g}", _pvalue(pvalue))
+        by_term.setdefault(term_of.get(name, name), []).append(row)
+    rows: list[tuple[str, ...]] = [("Term", "Estimate", "Std. error", "t", "p-value")]
+    for label, own in by_term.items():
+        rest = len(own) - SHOWN_LEVELS
+        rows += own if rest <= 4 else [*own[:SHOWN_LEVELS], (f"... {rest:,} more of {label}", "", "", "", "")]
+    abridged = len(rows) - 1 < len(table)
+    return Section("Parametric terms", table=tuple(rows), note="fit.coefficients has them all." * abridged)
+
+
+def _inflation(checks: Checks, *, several: bool) -> Section:
+    largest: dict[str, float] = {}
+    for table in checks.inflation:
+        for term, factor in table:
+            largest[term] = max(factor, largest.get(term, 1.0))
+    total = max(table[-1][1] for table in checks.inflation)
+    if total < 1.5:
+        note = "The other terms say little about the target, so adjusting for them costs little precision."
+    else:
+        note = (
+            f"The other terms partly predict the target, so adjusting for them makes the band up to "
+            f"{sqrt(total):,.1f} times as wide as it would be if they were unrelated to it."
+        )
+    if total > 10:
+        note += " The data can hardly tell their effects from the target's."
+    rows = ((term, f"{factor:,.2f}") for term, factor in largest.items())
+    heading = "Variance inflation" + ", the largest over the curves" * several
+    return Section(heading, table=(("Term", "Factor"), *rows), note=note)
+
+
+def _pvalue(value: float) -> str:
+    return "< 1e-16" if value < 1e-16 else f"{value:.2g}"
+
+
+def _wrapped(text: str, start: str) -> list[str]:
+    return textwrap.wrap(
+        text,
+        WIDTH,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _cell(tag: str, text: str, align: str = "left") -> str:
+    return f'<{tag} style="text-align: {align}">{html.escape(text)}</{tag}>'
+
+
+def _row(tag: str, row: tuple[str, ...]) -> str:
+    return f"<tr>{_cell(tag, row[0])}{''.join(_cell(tag, text, 'right') for text in row[1:])}</tr>"
