@@ -9,6 +9,7 @@ directives = [
 
 kernels = [
   'cells',
+  'diagonalise',
   'incremental_qr',
   'knot_insertion',
   'partition_search',

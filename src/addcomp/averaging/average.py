@@ -8,7 +8,6 @@ from scipy.special import expit
 from addcomp.arrays import Floats
 from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
 from addcomp.averaging.points import Points
-from addcomp.averaging.priors import P
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.functions import Functions
 from addcomp.estimate import Error, Estimate, Finding
@@ -34,7 +33,7 @@ def average(target: Target, variance: Floats | None) -> Estimate:
         floor = 1e-12 * target.rows * smooth.size
         points = Points.of(target, smooth.mean, smooth.degrees, np.maximum(variance, floor))
         pieces = piecewise_average(points, smooth.size, smooth.cost)
-        weight = float(expit(P.get("temper", 1) * (pieces.evidence + smooth.cost) + P.get("bias", 0)))
+        weight = float(expit(pieces.evidence + smooth.cost))
     if weight < LEAST_WEIGHT:
         finding = _finding(smooth, 0.0, 0.0, smooth.degrees, ())
         return Estimate(curve, smooth.mean, finding, partial(smooth_error, target, smooth, smooth.mean))

@@ -8,7 +8,6 @@ import numpy as np
 from addcomp._kernels.partition_average import Pieces
 from addcomp.arrays import Floats, Indices
 from addcomp.averaging.points import Points
-from addcomp.averaging.priors import P
 from addcomp.design.basis import Basis
 from addcomp.design.functions import Functions
 
@@ -23,17 +22,32 @@ class Habit:
     degrees: tuple[float, float, float, float]
 
 
+NEVER = 1e-300
 HABITS = [
-    Habit(0.15, 1e-300, 1.5, (0.3, 0.45, 0.2, 0.05)),
-    Habit(0.05, 1e-300, 6, (0.15, 0.25, 0.3, 0.3)),
+    Habit(0.15, NEVER, 1.5, (0.3, 0.45, 0.2, 0.05)),
+    Habit(0.05, NEVER, 6, (0.15, 0.25, 0.3, 0.3)),
     Habit(0.04, 1.2, 0.8, (0.3, 0.3, 0.2, 0.2)),
-    Habit(0.01, 7, 1e-300, (0.94, 0.04, 0.01, 0.01)),
+    Habit(0.01, 7, NEVER, (0.94, 0.04, 0.01, 0.01)),
 ]
+"""A few corners, many corners, a few jumps, and a staircase; chosen as the smooth priors were."""
 
-FIRST_INTERVALS = 40
-MOST_INTERVALS = 160
+SPREAD = np.array([1.6, 1.1, 0.8])
+"""Prior standard deviations of a piece's coefficients of degree 1 to 3, over that of the whole curve."""
+
+FIRST_INTERVALS, MOST_INTERVALS = 40, 160
+"""The recursion costs the square of the intervals, so it starts coarse and refines where cuts are likely."""
+
+LIKELY, CORNER_URGENCY = 0.1, 0.3
+"""The probability from which a jump is located closely and drawn as a step; a corner counts for less."""
+
+HOPELESS = 5.0
+"""A deficit in log evidence that closer cuts seldom make up."""
+
 FEWEST_ROWS = 4
+"""Rows in the shortest piece."""
+
 DRAWS = 256
+"""Curves drawn for a band, which gives its width to about 4%."""
 
 
 class PiecewiseAverage:
@@ -50,7 +64,7 @@ class PiecewiseAverage:
         self._total = total = points.precision.sum()
         self._level = points.precision @ points.y / total
         y, width = points.y - self._level, edges[-1] - edges[0]
-        spread = np.sqrt(size) * np.array(P.get("spread", (1.0, 0.6, 0.4)))
+        spread = np.sqrt(size) * SPREAD
         self._pieces = Pieces(
             (points.x - edges[0]) / width,
             y,
@@ -62,7 +76,7 @@ class PiecewiseAverage:
             FEWEST_ROWS,
         )
         self._reach = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
-        self._jump_density = -np.log(2 * np.pi * (size * P.get("jump", 1.0) + points.rows[-1] / total)) / 2
+        self._jump_density = -np.log(2 * np.pi * (size + points.rows[-1] / total)) / 2
         self._cuts = [self._log_cuts(habit.jumps, habit.corners) for habit in HABITS]
         self._degrees = [np.log(habit.degrees) for habit in HABITS]
         self._forward = [
@@ -112,9 +126,9 @@ class PiecewiseAverage:
         """The probability of at least one jump."""
         total = 0.0
         for i in np.flatnonzero(self._weights):
-            if HABITS[i].jumps > 1e-9:
+            if HABITS[i].jumps > NEVER:
                 unbroken = self._pieces.sweep(
-                    self._log_cuts(1e-300, HABITS[i].corners), self._degrees[i], False
+                    self._log_cuts(NEVER, HABITS[i].corners), self._degrees[i], False
                 )[1]
                 total -= self._weights[i] * np.expm1(min(unbroken - self._forward[i][1], 0))
         return float(total)
@@ -122,11 +136,11 @@ class PiecewiseAverage:
     def finer(self) -> Indices | None:
         """Return `starts` with more cuts next to the likely ones, or None if none can be added."""
         cuts = self._posterior[1]
-        chance = cuts[:, 0] + cuts[:, 1] * P.get("cornerw", 0.3)
+        chance = cuts[:, 0] + cuts[:, 1] * CORNER_URGENCY
         nearby = np.maximum(chance[:-1], chance[1:]) * (np.diff(self.starts) > 1)
         room = (MOST_INTERVALS - self.basis.cells) // 3
         split = np.flatnonzero(
-            nearby > max(P.get("split", 0.1), np.sort(nearby)[-room - 1] if room < len(nearby) else 0)
+            nearby > max(LIKELY, np.sort(nearby)[-room - 1] if room < len(nearby) else 0)
         )
         if not len(split):
             return None
@@ -139,7 +153,7 @@ class PiecewiseAverage:
         An unlikely jump could lie anywhere near its edge, so its small step is drawn as a ramp.
         """
         powers = self._posterior[0].copy()
-        step = (powers[1:, 0] - powers[:-1].sum(1)) * (self.jumps[1:-1] < P.get("ramp", 0.1))
+        step = (powers[1:, 0] - powers[:-1].sum(1)) * (self.jumps[1:-1] < LIKELY)
         widths = np.diff(self.basis.edges)
         before = step * widths[:-1] / (widths[:-1] + widths[1:])
         powers[:-1, 1] += before
@@ -165,11 +179,11 @@ class PiecewiseAverage:
 def piecewise_average(points: Points, size: float, cost: float) -> PiecewiseAverage:
     """Average over coarse cuts, then refine around the likely ones while pieces can rival the smooth `cost`."""
     even = points.place.searchsorted(
-        np.arange(P.get("first", FIRST_INTERVALS) + 1) / P.get("first", FIRST_INTERVALS) - 1e-9
+        np.arange(FIRST_INTERVALS + 1) / FIRST_INTERVALS - 1e-9
     )
     average = PiecewiseAverage(points, np.unique(even), size)
     for _ in range(3):
-        if average.evidence + cost < -P.get("try", 5) or (starts := average.finer()) is None:
+        if average.evidence + cost < -HOPELESS or (starts := average.finer()) is None:
             break
         average = PiecewiseAverage(points, starts, size)
     return average

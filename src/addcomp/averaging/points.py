@@ -6,8 +6,10 @@ import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
-from addcomp.averaging.priors import P
 from addcomp.projection.target import Target
+
+OUTLYING = 2.5
+"""Standard errors from the running median beyond which a point is an outlier."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def _tamed(
     not. A point of many rows that agree with each other is never one.
     """
     first, second = _running_median(y), fitted + _running_median(y - fitted)
-    reach = P.get("clip", 2.5) * error
+    reach = OUTLYING * error
     excess = y - np.clip(y, np.minimum(first, second) - reach, np.maximum(first, second) + reach)
     excess[np.abs(y - second) > 4 * own_error] = 0
     half = int(len(y) / (2 * max(degrees, 1.0) + 1))

@@ -1,132 +1,167 @@
-"""Gaussian priors for a smooth curve, each a set of functions with independent coefficients."""
+"""Gaussian priors for a smooth curve, each a set of functions with independent coefficients.
 
-from collections.abc import Callable
+The weights and grids here are round numbers, chosen on the simulations of benchmarks/accuracy.py.
+Halving or doubling any one of them moves the overall risk by about 2% or less.
+"""
+
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Indices
 from addcomp.projection.target import Target
 
-P = dict(
-    flat=0.15,
-    line=0.15,
-    p2=0.06,
-    p3=0.04,
-    se=0.3,
-    mat=0.15,
-    warp=0.2,
-    line_share=0.3,
-    lo=0.5,
-    hi=100.0,
-    lstep=1.6,
-    reach=4.5,
-    win=0.0,
-    band=0.0,
-)
+FLAT = 0.2
+POLYNOMIALS = (0.2, 0.06, 0.03)
+STATIONARY, ROUGH, OSCILLATING = 0.3, 0.05, 0.03
+AT_AN_END, INSIDE = 0.2, 0.15
+"""Prior weights: of zero, of each degree, of the three kinds of spectrum, and of the two kinds of warp."""
+
+AROUND_LINE = 0.3
+"""The share of each prior that is centred on a line."""
+
+END_STRETCH = 25.0
+"""How much faster a curve may change at one end than at the other."""
+
+FOCI, FOCUS_WIDTH = np.linspace(0, 1, 5), 0.18
+"""Places around which a curve may do most of its changing, and the half width of each."""
+
+END_LENGTHS, FOCUS_LENGTHS = (1.0, 0.4, 0.15), (0.8, 0.35)
+LENGTH_STEP = 1.7
+REACH = 4.2
+"""Frequency times length beyond which a squared-exponential spectrum, at 1e-4 of its peak, is cut."""
+
+Spectrum = tuple[int, Floats]
+"""The first function that a prior uses, and the standard deviations from there on."""
 
 
 @dataclass(frozen=True)
-class Prior:
-    """The functions `columns` of a dictionary, with standard deviations `spread`, and a prior `weight`."""
+class Priors:
+    """Priors on runs of neighbouring functions: each has a `first` function and a `weight`.
 
-    columns: slice
-    spread: Floats
-    weight: float
+    `spreads` holds their standard deviations one after another, cut at `bounds`.
+    """
 
+    first: Indices
+    bounds: Indices
+    spreads: Floats
+    weights: Floats
 
-class Dictionary:
-    """Functions of x, gathered so that all are interpolated at once, and the priors on them."""
-
-    def __init__(self) -> None:
-        self.priors: list[Prior] = []
-        self.functions: list[Callable[[Floats], Floats]] = []
-        self.size = 0
-
-    def add(
-        self, functions: Callable[[Floats], Floats], size: int, spreads: list[Floats], weight: float
-    ) -> None:
-        """Add `size` functions, and priors on the leading ones that share `weight` equally."""
-        self.functions.append(functions)
-        self.priors += [
-            Prior(slice(self.size, self.size + len(s)), s, weight / len(spreads)) for s in spreads
-        ]
-        self.size += size
-
-    def __call__(self, x: Floats) -> Floats:
-        return np.hstack([functions(x) for functions in self.functions])
+    @classmethod
+    def of(cls, families: list[tuple[float, list[Spectrum]]]) -> "Priors":
+        """Share each family's weight equally among its spectra."""
+        members = [(weight / len(spectra), *each) for weight, spectra in families for each in spectra]
+        weights, first, spreads = zip(*members, strict=True)
+        return cls(np.array(first), np.cumsum([0, *map(len, spreads)]), np.concatenate(spreads), np.array(weights))
 
 
-def dictionary(target: Target) -> Dictionary:
-    """Return the priors for `target`. The first function is the line, unless the curve is periodic."""
-    result, basis = Dictionary(), target.basis
+def dictionary(target: Target) -> tuple[Floats, Priors]:
+    """Return functions as coefficients of the target's basis, and priors on them.
+
+    Unless the curve is periodic, the first function is the line, and the first prior is on it alone.
+    """
+    basis, distinct = target.basis, len(target.filled)
     size = min(target.span.shape[1], basis.cells) + 4
     low, high = basis.edges[0], basis.edges[-1]
     if basis.periodic:
-        cycles = np.arange(size) // 2 + 1
-        phase = np.pi / 2 * (np.arange(size) % 2)
-        frequency = 2 * np.pi * cycles
+        return basis.interpolate(lambda x: cycles((x - low) / (high - low), size)), _periodic_priors(size)
+    if distinct <= 3:
+        return basis.interpolate(lambda x: _powers((x - low) / (high - low))), _polynomial_priors(distinct)
+    median = (np.interp(0.5, target.shares, target.marginal.values) - low) / (high - low)
+    skewed = 0 < min(median, 1 - median) < 0.15
 
-        def waves(x: Floats) -> Floats:
-            return np.cos(np.outer((x - low) / (high - low), frequency) - phase)
+    def functions(x: Floats) -> Floats:
+        straight, u = (x - low) / (high - low), target.unit(x)
+        ends = [_stretched(u, END_STRETCH), _stretched(1 - u, END_STRETCH)]
+        if skewed:  # nearly the log scale: the stretch that takes the median to the middle
+            near = min(median, 1 - median)
+            ends.append(_stretched(straight if median < 0.5 else 1 - straight, (1 - 2 * near) / near**2))
+        angle = np.arctan((u[:, None] - FOCI) / FOCUS_WIDTH)
+        start, stop = np.arctan(-FOCI / FOCUS_WIDTH), np.arctan((1 - FOCI) / FOCUS_WIDTH)
+        return np.hstack(
+            [
+                _powers(straight),
+                _sines(u[:, None], size),
+                _sines(np.transpose(ends), _count(END_LENGTHS[-1])),
+                _sines((angle - start) / (stop - start), _count(FOCUS_LENGTHS[-1])),
+            ]
+        )
 
-        result.add(waves, size, [np.ones(2), *_stationary(frequency, 0.4), *_rough(frequency)], 1 - P["flat"])
-        return result
+    return basis.interpolate(functions), _priors(size, 2 + bool(skewed))
 
-    ends = target.scale(basis.edges[[0, -1]])
 
-    def unit(x: Floats) -> Floats:
-        return np.asarray((target.scale(x) - ends[0]) / (ends[1] - ends[0]))
+def cycles(u: Floats, count: int) -> Floats:
+    """Return the first `count` cosines and sines of period 1."""
+    order = np.arange(count)
+    return np.cos(np.outer(u, 2 * np.pi * (order // 2 + 1)) - np.pi / 2 * (order % 2))
 
-    def powers(x: Floats) -> Floats:
-        v = 2 * (x - low) / (high - low) - 1
-        return np.column_stack([v, 1.5 * v * v, v * (2.5 * v * v - 1.5)])
 
-    result.add(powers, 3, [], 0)
-    result.priors += [
-        Prior(slice(0, d), np.array([1, 1, 0.7][:d]), P[k])
-        for d, k in ((1, "line"), (2, "p2"), (3, "p3"))
-        if d < len(target.filled) or d == 1
+def _powers(u: Floats) -> Floats:
+    v = 2 * u - 1
+    return np.column_stack([v, 1.5 * v * v, v * (2.5 * v * v - 1.5)])
+
+
+def _stretched(u: Floats, stretch: float) -> Floats:
+    return np.asarray(np.log1p(stretch * np.maximum(u, 0)) / np.log1p(stretch))
+
+
+def _sines(scales: Floats, count: int) -> Floats:
+    """Return sines on twice the range of each scale, so that its ends are free."""
+    return np.sin((scales[:, :, None] + 0.5) * _frequencies(count)).reshape(len(scales), -1)
+
+
+def _frequencies(count: int) -> Floats:
+    return np.pi / 2 * np.arange(1.0, count + 1)
+
+
+def _count(length: float) -> int:
+    return int(REACH / length * 2 / np.pi) + 2
+
+
+@lru_cache(maxsize=4)
+def _polynomial_priors(distinct: int) -> Priors:
+    return Priors.of(_polynomials()[: max(distinct - 1, 1)])
+
+
+def _polynomials() -> list[tuple[float, list[Spectrum]]]:
+    return [(weight, [(0, np.array([1, 1, 0.7][:degree]))]) for degree, weight in enumerate(POLYNOMIALS, 1)]
+
+
+@lru_cache(maxsize=256)
+def _priors(size: int, ends: int) -> Priors:
+    families = [*_polynomials(), *_spectra(3, _frequencies(size), 1.0)]
+    first = 3 + size
+    for weight, scales, lengths in ((AT_AN_END, ends, END_LENGTHS), (INSIDE, len(FOCI), FOCUS_LENGTHS)):
+        frequency = _frequencies(_count(lengths[-1]))
+        starts = first + len(frequency) * np.arange(scales)
+        families.append((weight, [(int(start), _bell(frequency, each)) for start in starts for each in lengths]))
+        first += len(frequency) * scales
+    return Priors.of(families)
+
+
+@lru_cache(maxsize=256)
+def _periodic_priors(size: int) -> Priors:
+    frequency = 2 * np.pi * (np.arange(size) // 2 + 1.0)
+    return Priors.of([(POLYNOMIALS[0], [(0, np.ones(2))]), *_spectra(0, frequency, 0.4)])
+
+
+def _spectra(first: int, frequency: Floats, longest: float) -> list[tuple[float, list[Spectrum]]]:
+    """Return stationary priors: squared-exponential, Matern, and narrow bands for oscillations."""
+    steps = max(int(np.log(frequency[-1] * longest / 2.5) / np.log(LENGTH_STEP)), 0) + 1
+    bands = []
+    for centre in 8 * 1.25 ** np.arange(max(np.log(frequency[-1] / 10.4) / np.log(1.25), 0)):
+        width = 0.15 * centre + 0.8
+        low, high = frequency.searchsorted([centre - 3 * width, centre + 3 * width])
+        if high > low:
+            bands.append((first + int(low), np.exp(-(((frequency[low:high] - centre) / width) ** 2) / 4)))
+    return [
+        (STATIONARY, [(first, _bell(frequency, longest / LENGTH_STEP**step)) for step in range(steps)]),
+        (ROUGH, [(first, (1 + frequency**2 / 4) ** -power) for power in (0.5, 1.1)]),
+        (OSCILLATING, bands),
     ]
-    if len(target.filled) <= 3:
-        return result
-    frequency = np.pi / 2 * np.arange(1, size + 1)
-
-    def sines(scale: Callable[[Floats], Floats], count: int) -> Callable[[Floats], Floats]:
-        return lambda x: np.sin(np.outer(scale(x) + 0.5, frequency[:count]))
-
-    result.add(sines(unit, size), size, _stationary(frequency, 1.0), P["se"])
-    start = result.size - size
-    result.priors += [Prior(slice(start, start + size), s, P["mat"] / 3) for s in _rough(frequency)]
-    warps = []
-    for c in P.get("warps", (10.0,)):
-        warps += [
-            lambda x, c=c: np.log1p(c * unit(x)) / np.log1p(c),
-            lambda x, c=c: np.log1p(c * (1 - unit(x))) / np.log1p(c),
-        ]
-    middle = (np.interp(0.5, target.shares, target.marginal.values) - low) / (high - low)
-    if 0 < min(middle, 1 - middle) < 0.15:
-        side, m = (low, middle) if middle < 0.5 else (high, 1 - middle)
-        c = (1 - 2 * m) / m**2
-        warps.append(lambda x: np.log1p(c * np.abs(x - side) / (high - low)) / np.log1p(c))
-    for warp in warps:
-        spreads = _stationary(frequency, 1.0)[::2][: P.get("nwarp", 4)]
-        count = len(spreads[-1])
-        result.add(sines(warp, count), count, spreads, P["warp"] / len(warps))
-    return result
 
 
-def _stationary(frequency: Floats, longest: float) -> list[Floats]:
-    """Squared-exponential spectra, from the `longest` length to the shortest that the functions resolve."""
-    spreads, length = [], longest
-    while True:
-        count = max(int(frequency.searchsorted(P["reach"] / length)) + 2, 4)
-        spreads.append(np.exp(-((frequency[:count] * length) ** 2) / 4))
-        length /= P["lstep"]
-        if frequency[-1] * length < 2.5:
-            return spreads
-
-
-def _rough(frequency: Floats) -> list[Floats]:
-    """Matern spectra with 0, 1 and 2 derivatives."""
-    return [(1 + frequency**2 / 4) ** (-q / 2) for q in P.get("qs", (1, 2, 3))]
+def _bell(frequency: Floats, length: float) -> Floats:
+    count = max(int(frequency.searchsorted(REACH / length)) + 2, 4)
+    return np.exp(-((frequency[:count] * length) ** 2) / 4)

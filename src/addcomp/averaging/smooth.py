@@ -3,14 +3,17 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dsyevd
 
+from addcomp._kernels.diagonalise import diagonalise
 from addcomp.arrays import Floats
-from addcomp.averaging.priors import P, dictionary
+from addcomp.averaging.priors import AROUND_LINE, FLAT, dictionary
 from addcomp.projection.target import Target
 
-AMPLITUDES = np.linspace(0, 1, 20)[:, None]
+AMPLITUDES = np.linspace(0, 1, 14)[:, None]
 """Steps on the log scale between the least and the greatest prior mean square of the curve."""
+
+LEAST, GREATEST = 2.0, 30.0
+"""Those two, as multiples of one coefficient's noise and of the joint fit's mean square."""
 
 RESOLUTION = 1e13
 """The largest ratio of the curve's mean square to its estimate's variance that doubles can weigh."""
@@ -45,31 +48,17 @@ class SmoothAverage:
             projection.weigh(projection.score) * self.damping,
         )
         noise /= self.damping
-        priors = dictionary(target)
-        functions = target.coordinates(target.basis.interpolate(priors))
-        pulled = precision @ functions
+        coefficients, priors = dictionary(target)
+        functions = np.asfortranarray(target.coordinates(coefficients))
         norms = np.einsum("ij,ij->j", functions, squares @ functions)
-        directions, precisions = [], []
-        for prior in priors.priors:
-            spread = prior.spread / np.sqrt(norms[prior.columns] @ prior.spread**2 + 1e-300)
-            scaled = functions[:, prior.columns] * spread
-            values, vectors, _ = dsyevd(scaled.T @ pulled[:, prior.columns] * spread)
-            directions.append(scaled @ vectors)
-            precisions.append(values)
-        sizes = [len(values) for values in precisions]
-        starts = np.cumsum([0, *sizes[:-1]])
+        pulled = (functions.T @ precision).T
+        self._directions, d = diagonalise(functions, pulled, norms, priors.first, priors.bounds, priors.spreads)
+        starts, sizes = priors.bounds[:-1], np.diff(priors.bounds)
         self._owner = np.repeat(np.arange(len(sizes)), sizes)
-        self._directions = np.hstack(directions)
         self._line = line = functions[:, 0] / np.sqrt(norms[0] + 1e-300)
-        d, g, q = (
-            np.maximum(np.concatenate(precisions), 0),
-            score @ self._directions,
-            line @ precision @ self._directions,
-        )
-        low = P["lo"] * noise
-        amplitude = (
-            low * (P["hi"] * max(self.size, P.get("top", 0.1) * projection.variance) / low) ** AMPLITUDES
-        )
+        g, q = score @ self._directions, line @ precision @ self._directions
+        low, high = LEAST * noise, GREATEST * max(self.size, projection.variance / 10)
+        amplitude = low * (high / low) ** AMPLITUDES
         gain = 1 + amplitude * d
         variance = amplitude / gain
 
@@ -82,13 +71,13 @@ class SmoothAverage:
         )
         slope = slope_variance * (line @ score - by_prior(variance * (q * g)))
         tilted = plain + (slope**2 / slope_variance + np.log(slope_variance / self.size)) / 2
-        share = np.full(len(sizes), 0.0 if target.basis.periodic else P["line_share"])
+        share = np.full(len(sizes), 0.0 if target.basis.periodic else AROUND_LINE)
         share[0] = 0
-        weights = np.array([prior.weight for prior in priors.priors]) / len(AMPLITUDES)
+        weights = priors.weights / len(AMPLITUDES)
         top = max(plain.max(), tilted[:, share > 0].max(initial=0.0))
         alone = np.exp(plain - top) * (weights * (1 - share))
         around = np.exp(np.minimum(tilted - top, 0)) * (weights * share)
-        flat = P["flat"] * np.exp(-top)
+        flat = FLAT * np.exp(-top)
         total = alone.sum() + around.sum() + flat
         self._alone, self._around = alone / total, around / total
         self.flat, self.linear = (
@@ -108,9 +97,9 @@ class SmoothAverage:
             self._directions @ (self._shrunk * g - (tilt[:, self._owner] * variance).sum(0) * q)
             + tilt.sum() * line
         )
-        evidence = top + np.log(total / (weights.sum() * len(AMPLITUDES) + P["flat"]))
+        evidence = top + np.log(total / (weights.sum() * len(AMPLITUDES) + FLAT))
         self.cost = float(self.mean @ (score - precision @ self.mean / 2) - evidence)
-        self.degrees = float(self._shrunk @ d + (self._around * (1 - slope_variance / self.size)).sum())
+        self.degrees: float = float(self._shrunk @ d + (self._around * (1 - slope_variance / self.size)).sum())
 
     @cached_property
     def covariances(self) -> tuple[Floats, Floats]:

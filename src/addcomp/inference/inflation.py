@@ -3,6 +3,7 @@
 import numpy as np
 
 from addcomp.arrays import Floats, Indices
+from addcomp.averaging.priors import cycles
 from addcomp.linear_algebra import independent, submatrix, whiten
 from addcomp.projection.joint import Joint
 from addcomp.projection.oblique import others_factor
@@ -18,14 +19,11 @@ def variance_inflation(
     squared norm of the oblique projector on them. An `absorbed` factor is in every comparison.
     """
     edges, own = target.basis.edges, target.projection.own
-    ends = target.scale(edges[[0, -1]])
 
     def slow(x: Floats) -> Floats:
         if target.basis.periodic:
-            return np.cos(
-                2 * np.pi * ((x[:, None] - edges[0]) / (edges[-1] - edges[0]) - np.array([0, 0.25]))
-            )
-        return (2 * (target.scale(x)[:, None] - ends[0]) / (ends[1] - ends[0]) - 1) ** np.arange(1, 4)
+            return cycles((x - edges[0]) / (edges[-1] - edges[0]), 2)
+        return (2 * target.unit(x)[:, None] - 1) ** np.arange(1, 4)
 
     functions = target.coordinates(target.basis.interpolate(slow))
     count, owner = (

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import fdtrc, fdtri
 
 from addcomp.arrays import Floats
+from addcomp.averaging.priors import cycles
 from addcomp.inference.bands import standard_draws
 from addcomp.linear_algebra import independent, root, submatrix, whiten
 from addcomp.projection.target import Target
@@ -62,13 +63,9 @@ def _alternatives(target: Target, x: Floats) -> Floats:
     edges, count = target.basis.edges, min(DIMENSIONS[-1], target.span.shape[1])
     u = (x - edges[0]) / (edges[-1] - edges[0])
     if target.basis.periodic:
-        order = np.arange(count)
-        return np.cos(np.outer(u, 2 * np.pi * (order // 2 + 1)) - np.pi / 2 * (order % 2))
+        return cycles(u, count)
     # Halfway to the rank scale, so that a skewed x has its bulk tested too.
-    ends = target.scale(edges[[0, -1]])
-    blend = (target.scale(x) - ends[0]) / (ends[1] - ends[0]) + np.interp(
-        x, target.marginal.values, target.shares
-    )
+    blend = target.unit(x) + np.interp(x, target.marginal.values, target.shares)
     return np.column_stack([u, np.cos(np.outer(blend * (np.pi / 2), np.arange(2, count + 2)))])
 
 

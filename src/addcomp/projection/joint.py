@@ -11,14 +11,11 @@ from addcomp.linear_algebra import cholesky, invert, submatrix
 VARIANCE_FLOOR = 1e-15
 """Rounding error of the residual variance, in units of the response's half range squared."""
 
-DECAYS = np.array([1.0, 2.0, 3.5])
-"""Powers of the frequency by which a term's coefficients may fall off: rough, cubic-spline, very smooth."""
-
 AMPLITUDES = np.linspace(0, 1, 20)[:, None]
 """Steps on the log scale between the least and the greatest prior variance."""
 
-ROUNDS = 3
-"""Rounds of re-estimating the penalties. A fourth moves the risk by under 0.5%."""
+ROUNDS = 2
+"""Rounds of re-estimating the penalties. More move the risk by under 0.5%."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,7 @@ def first_penalty(columns: Columns, gram: Floats, rows: int) -> Floats:
     return np.asarray(rows / 2 * (frequency / min(reach, 12.0)) ** 4)
 
 
-def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats, rounds: int = ROUNDS) -> Joint:
+def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats) -> Joint:
     """Improve `penalty` by averaging each term's prior variances over their marginal likelihood.
 
     Each coefficient's estimate and precision without its own prior are read off the joint fit.
@@ -114,16 +111,16 @@ def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats, rounds: i
     first = np.diff(owner, prepend=-1) > 0
     starts, term = np.flatnonzero(first), first.cumsum() - 1
     frequency = columns.frequency[free]
-    shapes = (frequency / frequency[starts][term]) ** (-2 * DECAYS[:, None, None])
+    shape = (frequency / frequency[starts][term]) ** -4  # that of a cubic smoothing spline
     floor = 1e-11 * np.maximum(gram.diagonal()[free], 1.0)
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         ridge = joint.penalty[free]
         spread = joint.spread[free]
         precision = np.maximum(1 / spread - ridge, 1e-9 * ridge)
         signal = (joint.coefficients[free] / spread) ** 2 / joint.variance
         # From a third of the noise in one coefficient up to several times the response's range.
         low = 0.1 / rows
-        prior = (shapes * (low * (30 / joint.variance / low) ** AMPLITUDES)).reshape(-1, len(free))
+        prior = shape * (low * (30 / joint.variance / low) ** AMPLITUDES)
         gain = 1 + prior * precision
         posterior = prior / gain
         evidence = np.add.reduceat(signal * posterior - np.log(gain), starts, axis=1) / 2

@@ -67,6 +67,11 @@ class Target:
             return Scale(-np.inf, np.inf, 1.0)
         return Scale.of(self.marginal.values, self.shares)
 
+    def unit(self, x: Floats) -> Floats:
+        """Return the increasing points `x` on `scale`, from 0 at the first edge to 1 at the last."""
+        low, high = self.scale(self.basis.edges[[0, -1]])
+        return np.asarray((self.scale(x) - low) / (high - low))
+
     @cached_property
     def mean_squares(self) -> Floats:
         """The Gram matrix of `span` over the total weight."""

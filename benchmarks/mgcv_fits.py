@@ -1,0 +1,43 @@
+"""mgcv in three settings, as the accuracy and coverage benchmarks use it."""
+
+import numpy as np
+import rpy2.robjects as ro
+
+SETTINGS = ("default", "wide", "adaptive")
+
+_fit = ro.r("""
+function(X, z, setting) {
+  n <- length(z)
+  data <- data.frame(matrix(X, n), z = z)
+  names <- setdiff(names(data), "z")
+  distinct <- length(unique(data$X1))
+  k <- min(if (n < 200) 20 else if (n < 2000) 40 else if (setting == "wide") 100 else 80, distinct - 1)
+  terms <- if (setting == "default") {
+    sprintf("s(%s)", names)
+  } else {
+    c(
+      sprintf("s(X1, bs = '%s', k = %d)", if (setting == "wide") "cr" else "ad", k),
+      sprintf("s(%s, bs = 'cr', k = %d)", names[-1], if (n < 2000) 12 else 20)
+    )
+  }
+  discrete <- n >= 2000 && setting == "default"
+  fit <- suppressWarnings(mgcv::bam(reformulate(terms, "z"), data = data, discrete = discrete))
+  own <- fit$smooth[[1]]
+  curve <- mgcv::PredictMat(own, data) %*% coef(fit)[own$first.para:own$last.para]
+  list(curve - mean(curve), if (n < 2000) summary(fit)$s.table[1, "p-value"] else NA_real_)
+}
+""")
+
+
+def _call(X, z, setting):
+    return _fit(ro.FloatVector(X.ravel(order="F")), ro.FloatVector(z), setting)
+
+
+def component(X, z, setting):
+    """Return the centred curve of the first column at the rows, from `bam` with fast REML."""
+    return np.asarray(_call(X, z, setting)[0]).ravel()
+
+
+def pvalue(X, z):
+    """Return the default fit's p-value for the first column."""
+    return _call(X, z, "default")[1][0]
