@@ -10,5 +10,5 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-install_subdir('src/addcomp', install_dir: py.get_install_dir(), exclude_directories: ['__pycache__'])
+install_subdir('src/addcomp', install_dir: py.get_install_dir())
 subdir('cyext')
