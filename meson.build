@@ -10,5 +10,13 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-install_subdir('src/addcomp', install_dir: py.get_install_dir())
+# Meson excludes only exact paths, so list the cache folder of every sub-package.
+caches = run_command(
+  py,
+  '-c',
+  'import os; os.chdir("src/addcomp"); print(*(os.path.join(d, "__pycache__") for d, _, _ in os.walk(".")))',
+  check: true,
+).stdout().split()
+
+install_subdir('src/addcomp', install_dir: py.get_install_dir(), exclude_directories: caches)
 subdir('cyext')
