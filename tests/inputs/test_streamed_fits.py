@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow.dataset as ds
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 
@@ -33,7 +35,7 @@ def frame():
 def folder(frame, tmp_path_factory):
     path, cuts = tmp_path_factory.mktemp("parts"), [0, 0, 1, 9_000, 9_000, 20_000, ROWS]
     for part in range(len(cuts) - 1):
-        frame[cuts[part] : cuts[part + 1]].to_parquet(path / f"{part}.parquet", index=False)
+        pq.write_table(pa.table(frame)[cuts[part] : cuts[part + 1]], path / f"{part}.parquet")
     return path
 
 
