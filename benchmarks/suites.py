@@ -50,12 +50,28 @@ class Case:
 
     @property
     def draws(self):
-        return 40 if self.kind.startswith("noise") else 10 if self.rows < 5000 else 5 if self.rows < 50_000 else 2
+        return (
+            40
+            if self.kind.startswith("noise")
+            else 10
+            if self.rows < 5000
+            else 5
+            if self.rows < 50_000
+            else 2
+        )
 
 
 def kind_of(shape):
     near_linear, kinked = ("line", "slight bend", "gentle wave"), ("V", "plateau", "curved kink")
-    return "near-linear" if shape in near_linear else "kinked" if shape in kinked else "smooth" if shape in SMOOTH else "rough"
+    return (
+        "near-linear"
+        if shape in near_linear
+        else "kinked"
+        if shape in kinked
+        else "smooth"
+        if shape in SMOOTH
+        else "rough"
+    )
 
 
 DEPARTURES = {
@@ -86,7 +102,10 @@ def simulate(case, draw):
     """Return covariates with the target first, the response, and the true centred component."""
     random = np.random.default_rng([crc32(repr(case).encode()), draw])
     n = case.rows
-    X = ndtr(np.sqrt(0.4) * random.standard_normal((n, 1)) + np.sqrt(0.6) * random.standard_normal((n, case.terms + 1)))
+    X = ndtr(
+        np.sqrt(0.4) * random.standard_normal((n, 1))
+        + np.sqrt(0.6) * random.standard_normal((n, case.terms + 1))
+    )
     others = sum(unit(NUISANCE[j % len(NUISANCE)], X[:, j + 1]) for j in range(case.terms))
     if case.confounder_jumps:
         beyond = X[:, 1] > 0.43

@@ -83,7 +83,8 @@ def solve_model(
             joint.columns.blocks[block].matrix,
             level_gram(layout, adjustment.moments, level),
             Projection.of(joint, block, noise_model.variance, noise_model.working),
-            joint.coefficients[joint.columns.slices[block]],
+            joint.coefficients[own := joint.columns.slices[block]],
+            float(joint.leverage[own].sum()),
             adjustment.profile.target(level, basis.cells),
         )
         variance = noise_model.local[level][target.filled]

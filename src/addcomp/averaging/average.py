@@ -20,6 +20,12 @@ FEWEST_POINTS = 12
 LEAST_WEIGHT = 0.02
 """Pieces with less weight are left out, so that a smooth curve has no trace of a corner."""
 
+CAUTION = 2.0
+"""Factor on the variance that a band allows for bias, for features too small to have been detected.
+
+At 1 the bands are Bayesian, and covered 87% of some rough curves in simulations.
+"""
+
 BREAK_WINDOW = 0.025
 """A break is reported where a jump within this share of the cells has probability above one half."""
 
@@ -50,9 +56,8 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
     projection = target.projection
     smoother = within @ projection.weigh(np.eye(len(within))) * smooth.damping
     noise = within @ projection.precision @ within * smooth.damping
-    return Error(
-        smoother, within - noise + between + np.outer(estimate - smooth.mean, estimate - smooth.mean)
-    )
+    bias = CAUTION * (within - noise + between)
+    return Error(smoother, bias + np.outer(estimate - smooth.mean, estimate - smooth.mean))
 
 
 def _mixed_error(
@@ -70,7 +75,9 @@ def _mixed_error(
     pulled = within @ lost
     added = pulled @ np.linalg.solve(np.eye(lost.shape[1]) + lost.T @ pulled, pulled.T)
     draws = pieces.draws()
-    draws = (draws - draws.mean(1, keepdims=True)) * np.sqrt(weight / (draws.shape[1] - 1))
+    draws = (draws - draws.mean(1, keepdims=True)) * np.sqrt(
+        weight * (1 + CAUTION) / 2 / (draws.shape[1] - 1)
+    )
     values = pieces.basis.evaluate(pieces.points.x, draws)
     share = target.tallies.weight[target.filled] / target.tallies.weight.sum()
     level = share @ values

@@ -139,9 +139,7 @@ class PiecewiseAverage:
         chance = cuts[:, 0] + cuts[:, 1] * CORNER_URGENCY
         nearby = np.maximum(chance[:-1], chance[1:]) * (np.diff(self.starts) > 1)
         room = (MOST_INTERVALS - self.basis.cells) // 3
-        split = np.flatnonzero(
-            nearby > max(LIKELY, np.sort(nearby)[-room - 1] if room < len(nearby) else 0)
-        )
+        split = np.flatnonzero(nearby > max(LIKELY, np.sort(nearby)[-room - 1] if room < len(nearby) else 0))
         if not len(split):
             return None
         inner = self.starts[split, None] + np.diff(self.starts)[split, None] * np.arange(1, 4) // 4
@@ -178,9 +176,7 @@ class PiecewiseAverage:
 
 def piecewise_average(points: Points, size: float, cost: float) -> PiecewiseAverage:
     """Average over coarse cuts, then refine around the likely ones while pieces can rival the smooth `cost`."""
-    even = points.place.searchsorted(
-        np.arange(FIRST_INTERVALS + 1) / FIRST_INTERVALS - 1e-9
-    )
+    even = points.place.searchsorted(np.arange(FIRST_INTERVALS + 1) / FIRST_INTERVALS - 1e-9)
     average = PiecewiseAverage(points, np.unique(even), size)
     for _ in range(3):
         if average.evidence + cost < -HOPELESS or (starts := average.finer()) is None:

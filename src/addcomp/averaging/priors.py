@@ -1,7 +1,6 @@
 """Gaussian priors for a smooth curve, each a set of functions with independent coefficients.
 
-The weights and grids here are round numbers, chosen on the simulations of benchmarks/accuracy.py.
-Halving or doubling any one of them moves the overall risk by about 2% or less.
+The weights and grids here are round numbers, chosen by comparing a few settings in simulations.
 """
 
 from dataclasses import dataclass
@@ -15,19 +14,19 @@ from addcomp.projection.target import Target
 FLAT = 0.2
 POLYNOMIALS = (0.2, 0.06, 0.03)
 STATIONARY, ROUGH, OSCILLATING = 0.3, 0.05, 0.03
-AT_AN_END, INSIDE = 0.2, 0.15
-"""Prior weights: of zero, of each degree, of the three kinds of spectrum, and of the two kinds of warp."""
+AT_AN_END, DRIFTING, INSIDE = 0.2, 0.02, 0.15
+"""Prior weights: of zero, of each degree, of the three kinds of spectrum, and of the three kinds of warp."""
 
 AROUND_LINE = 0.3
 """The share of each prior that is centred on a line."""
 
-END_STRETCH = 25.0
-"""How much faster a curve may change at one end than at the other."""
+END_STRETCH, DRIFT_STRETCH = 25.0, 6.0
+"""How much faster a curve may change at one end than at the other: a lot, or as waves that slow down."""
 
 FOCI, FOCUS_WIDTH = np.linspace(0, 1, 5), 0.18
 """Places around which a curve may do most of its changing, and the half width of each."""
 
-END_LENGTHS, FOCUS_LENGTHS = (1.0, 0.4, 0.15), (0.8, 0.35)
+END_LENGTHS, DRIFT_LENGTHS, FOCUS_LENGTHS = (1.0, 0.4, 0.15), (0.07,), (0.8, 0.35)
 LENGTH_STEP = 1.7
 REACH = 4.2
 """Frequency times length beyond which a squared-exponential spectrum, at 1e-4 of its peak, is cut."""
@@ -53,7 +52,9 @@ class Priors:
         """Share each family's weight equally among its spectra."""
         members = [(weight / len(spectra), *each) for weight, spectra in families for each in spectra]
         weights, first, spreads = zip(*members, strict=True)
-        return cls(np.array(first), np.cumsum([0, *map(len, spreads)]), np.concatenate(spreads), np.array(weights))
+        return cls(
+            np.array(first), np.cumsum([0, *map(len, spreads)]), np.concatenate(spreads), np.array(weights)
+        )
 
 
 def dictionary(target: Target) -> tuple[Floats, Priors]:
@@ -62,7 +63,7 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
     Unless the curve is periodic, the first function is the line, and the first prior is on it alone.
     """
     basis, distinct = target.basis, len(target.filled)
-    size = min(target.span.shape[1], basis.cells) + 4
+    size = min(target.span.shape[1], basis.cells, _needed(target)) // 4 * 4 + 4
     low, high = basis.edges[0], basis.edges[-1]
     if basis.periodic:
         return basis.interpolate(lambda x: cycles((x - low) / (high - low), size)), _periodic_priors(size)
@@ -74,6 +75,7 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
     def functions(x: Floats) -> Floats:
         straight, u = (x - low) / (high - low), target.unit(x)
         ends = [_stretched(u, END_STRETCH), _stretched(1 - u, END_STRETCH)]
+        drifts = [_stretched(u, DRIFT_STRETCH), _stretched(1 - u, DRIFT_STRETCH)]
         if skewed:  # nearly the log scale: the stretch that takes the median to the middle
             near = min(median, 1 - median)
             ends.append(_stretched(straight if median < 0.5 else 1 - straight, (1 - 2 * near) / near**2))
@@ -83,12 +85,23 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
             [
                 _powers(straight),
                 _sines(u[:, None], size),
-                _sines(np.transpose(ends), _count(END_LENGTHS[-1])),
-                _sines((angle - start) / (stop - start), _count(FOCUS_LENGTHS[-1])),
+                _sines(np.transpose(ends), min(_count(END_LENGTHS[-1]), size)),
+                _sines(np.transpose(drifts), min(_count(DRIFT_LENGTHS[-1]), size)),
+                _sines((angle - start) / (stop - start), min(_count(FOCUS_LENGTHS[-1]), size)),
             ]
         )
 
     return basis.interpolate(functions), _priors(size, 2 + bool(skewed))
+
+
+def _needed(target: Target) -> int:
+    """Return a generous count of sines: well past the joint fit's detail, and past any left in its residuals."""
+    projection = target.projection
+    left = projection.score - projection.information @ target.pilot
+    energy = np.convolve(
+        left**2 / (projection.variance * projection.information.diagonal() + 1e-300), np.ones(6)
+    )
+    return int(max(24 + 2.5 * target.degrees, 16 + 3 * np.flatnonzero(energy > 22).max(initial=0)))
 
 
 def cycles(u: Floats, count: int) -> Floats:
@@ -132,10 +145,13 @@ def _polynomials() -> list[tuple[float, list[Spectrum]]]:
 def _priors(size: int, ends: int) -> Priors:
     families = [*_polynomials(), *_spectra(3, _frequencies(size), 1.0)]
     first = 3 + size
-    for weight, scales, lengths in ((AT_AN_END, ends, END_LENGTHS), (INSIDE, len(FOCI), FOCUS_LENGTHS)):
-        frequency = _frequencies(_count(lengths[-1]))
+    warps = (AT_AN_END, ends, END_LENGTHS), (DRIFTING, 2, DRIFT_LENGTHS), (INSIDE, len(FOCI), FOCUS_LENGTHS)
+    for weight, scales, lengths in warps:
+        frequency = _frequencies(min(_count(lengths[-1]), size))
         starts = first + len(frequency) * np.arange(scales)
-        families.append((weight, [(int(start), _bell(frequency, each)) for start in starts for each in lengths]))
+        families.append(
+            (weight, [(int(start), _bell(frequency, each)) for start in starts for each in lengths])
+        )
         first += len(frequency) * scales
     return Priors.of(families)
 

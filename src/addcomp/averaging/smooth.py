@@ -52,7 +52,9 @@ class SmoothAverage:
         functions = np.asfortranarray(target.coordinates(coefficients))
         norms = np.einsum("ij,ij->j", functions, squares @ functions)
         pulled = (functions.T @ precision).T
-        self._directions, d = diagonalise(functions, pulled, norms, priors.first, priors.bounds, priors.spreads)
+        self._directions, d = diagonalise(
+            functions, pulled, norms, priors.first, priors.bounds, priors.spreads
+        )
         starts, sizes = priors.bounds[:-1], np.diff(priors.bounds)
         self._owner = np.repeat(np.arange(len(sizes)), sizes)
         self._line = line = functions[:, 0] / np.sqrt(norms[0] + 1e-300)
@@ -99,7 +101,9 @@ class SmoothAverage:
         )
         evidence = top + np.log(total / (weights.sum() * len(AMPLITUDES) + FLAT))
         self.cost = float(self.mean @ (score - precision @ self.mean / 2) - evidence)
-        self.degrees: float = float(self._shrunk @ d + (self._around * (1 - slope_variance / self.size)).sum())
+        self.degrees: float = float(
+            self._shrunk @ d + (self._around * (1 - slope_variance / self.size)).sum()
+        )
 
     @cached_property
     def covariances(self) -> tuple[Floats, Floats]:

@@ -12,11 +12,7 @@ GRADING = 4.0
 
 
 def default_cells(rows: int, *, target: bool, variables: int) -> int:
-    """Return the number of cells to start from; residuals that show a need add more.
-
-    The counts grow slowly with the rows. Doubling them changed the risk in the accuracy benchmark
-    by less than its simulation error.
-    """
+    """Return the number of cells to start from; residuals that show a need add more."""
     if target:
         return int(min(128, 9 * rows**0.27))
     if variables == 2:

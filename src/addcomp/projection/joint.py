@@ -60,6 +60,11 @@ class Joint:
             columns, gram, penalty, inverse, coefficients, spread, spare, max(squares / spare, VARIANCE_FLOOR)
         )
 
+    @property
+    def leverage(self) -> Floats:
+        """The effective degrees of freedom of each column."""
+        return 1 - self.penalty * self.spread
+
 
 def penalised(gram: Floats, penalty: Floats) -> Floats:
     """Return the columns' Gram matrix, without the response, with `penalty` added to its diagonal."""

@@ -63,7 +63,7 @@ def model_noise(source: Source, adjustment: Adjustment, noise: Noise, known: flo
     rows = sum(each.count.sum() for each in tallies)
     levels = [NoiseLevel.of(each) for each in tallies]
     # Misfit at a jump inflates the joint fit's variance, but not that among close neighbours.
-    others = rows - joint.spare - sum((1 - joint.penalty * joint.spread)[columns.nuisance_size :])
+    others = rows - joint.spare - joint.leverage[columns.nuisance_size :].sum()
     close = known or min(variance, max(level.ceiling for level in levels) * rows / (rows - others))
 
     if isinstance(noise, AR1):

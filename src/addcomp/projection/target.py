@@ -27,6 +27,8 @@ class Target:
         The Gram matrix of `basis` on its rows.
     pilot : ndarray
         The joint fit's coefficients of `span`, whose residuals `tallies` holds.
+    degrees : float
+        Their effective number.
     """
 
     basis: Basis
@@ -34,6 +36,7 @@ class Target:
     gram: Floats
     projection: Projection
     pilot: Floats
+    degrees: float
     tallies: Tallies
 
     @cached_property
