@@ -20,7 +20,7 @@ import pandas as pd
 
 import addcomp
 
-ROWS = [1, 2, 3, 5, 8, 12, 15, 15, 20, 20, 30, 30, 45, 60, 60, 100, 100, 150, 250, 450, 450]
+ROWS = [1, 2, 3, 5, 8, 12, *[15, 20, 30, 45, 60, 100, 150, 250, 450] * 4]
 COLUMNS = {
     "uniform": lambda r, n: r.uniform(size=n),
     "normal": lambda r, n: r.normal(size=n),
@@ -166,7 +166,9 @@ def main():
                 frames = traceback.extract_tb(error.__traceback__)
                 own = [frame for frame in frames if "addcomp" in Path(frame.filename).parts] or frames
                 place = f"{Path(own[-1].filename).name}:{own[-1].lineno}"
-                outcome = f"FAULT at {place}: {type(error).__name__}: {re.sub(r'[0-9]+', '_', str(error))[:70]}"
+                outcome = (
+                    f"FAULT at {place}: {type(error).__name__}: {re.sub(r'[0-9]+', '_', str(error))[:70]}"
+                )
             outcomes[outcome].append(number)
     print("| Outcome | Cases | First cases |\n|---|---:|---|")
     for outcome, numbers in sorted(outcomes.items(), key=lambda item: (item[0][0], -len(item[1]))):

@@ -28,7 +28,7 @@ class Averaging:
 
     shrinks = True
 
-    def basis(self, term: Smooth, marginal: Marginal, rows: int, edges: Floats | None) -> Basis:
+    def basis(self, term: Smooth, marginal: Marginal, rows: int, room: int, edges: Floats | None) -> Basis:
         """Return splines fine enough for any smooth candidate."""
         edges = smooth_edges(term, marginal, rows, target=True) if edges is None else edges
         return Basis.splines(edges, periodic=term.period is not None)
@@ -53,9 +53,9 @@ class Selecting:
     shrinks = False
     spaces: dict[int, Space] = field(default_factory=dict)
 
-    def basis(self, term: Smooth, marginal: Marginal, rows: int, edges: Floats | None) -> Basis:
+    def basis(self, term: Smooth, marginal: Marginal, rows: int, room: int, edges: Floats | None) -> Basis:
         """Return the basis that holds every model."""
-        budget = _budget(term, min(marginal.distinct - 1, rows // 2 if term.df is None else rows))
+        budget = _budget(term, min(marginal.distinct - 1, room // 2 if term.df is None else rows))
         return self.selection.basis(marginal, budget=budget, period=term.period, df=term.df, edges=edges)
 
     def columns(

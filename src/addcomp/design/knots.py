@@ -34,7 +34,7 @@ def smooth_edges(term: Smooth, marginal: Marginal, rows: int, *, target: bool = 
         return off_the_data(np.linspace(*term.period, cells + 1))
     if marginal.distinct == 1:
         return marginal.values[0] + np.array([0.0, max(1.0, abs(marginal.values[0]))])
-    if term.df is not None:
+    if term.df is not None or cells == 1:
         return marginal.quantile_edges(cells)
     edges = marginal.values if marginal.distinct <= cells + 1 else _blended_edges(marginal, cells)
     return _graded(edges) if target and term.k is None else edges

@@ -13,6 +13,7 @@ from addcomp.design.knots import smooth_edges
 from addcomp.design.layout import Layout, Units
 from addcomp.design.marginal import Marginal
 from addcomp.errors import AddcompError, NotIdentifiableError
+from addcomp.inputs.recipe import counted
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.terms import Parametric, Smooth, Terms
 from addcomp.limits import MAX_CELLS
@@ -22,9 +23,11 @@ Variable = tuple[int, tuple[float, float] | None]
 
 
 class TargetBasis(Protocol):
-    """An estimator's choice of basis for the target."""
+    """An estimator's choice of basis for the target. Of all `rows`, each curve has `room` to itself."""
 
-    def __call__(self, term: Smooth, marginal: Marginal, rows: int, edges: Floats | None, /) -> Basis: ...
+    def __call__(
+        self, term: Smooth, marginal: Marginal, rows: int, room: int, edges: Floats | None, /
+    ) -> Basis: ...
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def plan_layout(
     if survey.distinct(terms.target) == [1]:
         raise NotIdentifiableError(
             f"The component {terms.target.label} cannot be identified: its variable is constant in the "
-            f"{survey.rows} sample row(s) used."
+            f"{counted(survey.rows)} used."
         )
     bases = []
     for term, labels in zip(smooths, names, strict=True):
@@ -108,7 +111,7 @@ def plan_layout(
             marginal = survey.marginals[variable, term.period]
             edges = _checked_edges(label, knots[label], term) if label in knots else None
             if term is terms.target:
-                own.append(target_basis(term, marginal, survey.rows, edges))
+                own.append(target_basis(term, marginal, survey.rows, _room(terms, survey.rows), edges))
             else:
                 edges = smooth_edges(term, marginal, survey.rows) if edges is None else edges
                 own.append(Basis.splines(edges, periodic=term.period is not None))
@@ -131,6 +134,18 @@ def knot_names(terms: Terms) -> list[list[str]]:
         labels = (terms.numeric_labels[v] for v in term.variables)
         names.append([f"{x} in {term.label}" if any(x in taken for taken in names) else x for x in labels])
     return names
+
+
+def _room(terms: Terms, rows: int) -> int:
+    """Return a lower bound on the rows that the unshrunk columns of the other terms leave to each curve."""
+
+    def levels(factor: int | None) -> int:
+        return 1 if factor is None else len(terms.levels[factor])
+
+    taken = 1 + sum(len(term.kept) for term in terms.parametric)
+    taken += 0 if terms.absorbed is None else levels(terms.absorbed)
+    taken += sum((((t.df or 1) + 1) ** len(t.variables) - 1) * levels(t.by) for t in terms.smooths)
+    return (rows - taken) // levels(terms.target.by)
 
 
 def _units(low: float, high: float) -> Units:

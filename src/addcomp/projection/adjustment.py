@@ -67,7 +67,7 @@ def adjust(
         moments = collect(source, layout, survey.rows, noise)
         columns = _columns(layout, survey, moments, target_columns)
         gram, norms = columns.reduce(moments.gram), columns.norms(moments.raw)
-        screened = screen(columns, gram, norms, moments.spare, shrunk=shrunk)
+        screened = screen(columns, gram, norms, moments.spare, layout.terms, shrunk=shrunk)
         rho, joint = _joint(screened.columns, screened.gram, moments, shrunk)
         profile = Profile.of(source, layout, Residuals.of(joint.columns.to_raw(joint.coefficients), moments))
         variance = (

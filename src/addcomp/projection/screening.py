@@ -7,13 +7,20 @@ import numpy as np
 from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.columns import Columns
 from addcomp.errors import AddcompError, NotIdentifiableError
-from addcomp.linear_algebra import independent, solve, submatrix
+from addcomp.inputs.terms import Terms
+from addcomp.linear_algebra import RANK_TOLERANCE, independent, solve, submatrix
 
 SPARE_ROWS = 2
 """The fewest residual degrees of freedom with which a fit is made."""
 
 DETERMINED = 1e-6
 """Share of the target's variance, left by the other terms, below which they determine it."""
+
+FAINT_SHARE, FAINT_ROWS = 1e-6, 1e-3
+"""A wave is dropped when others leave less than this share of it, and less than this much of one row.
+
+Overlapping terms, as in ``s(a) + te(a, b)``, have many such waves, which together defeat a Cholesky factor.
+"""
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,9 @@ class Screened:
     dropped: tuple[str, ...]
 
 
-def screen(columns: Columns, gram: Floats, norms: Floats, rows: int, *, shrunk: bool) -> Screened:
+def screen(
+    columns: Columns, gram: Floats, norms: Floats, rows: int, terms: Terms, *, shrunk: bool
+) -> Screened:
     """Drop dependent columns of the other terms, and refuse a target that they determine.
 
     `norms` are the columns' squared norms before a factor was absorbed. If the terms will be
@@ -36,15 +45,17 @@ def screen(columns: Columns, gram: Floats, norms: Floats, rows: int, *, shrunk: 
     fixed = np.count_nonzero(frequency == 0)
     # Lower frequencies go first, so that a line is never lost to another term's waves.
     order = np.argsort(frequency, kind="stable")[: fixed + max(rows - fixed - target_size, 0) // 2]
-    found, factor = independent(submatrix(gram, order), norms[order])
+    faint = np.minimum(FAINT_SHARE * norms[order], FAINT_ROWS) * (frequency[order] > 0)
+    found, factor = independent(submatrix(gram, order), norms[order] + faint / RANK_TOLERANCE)
     usable = order[found]
-    _check_rows(columns, usable, fixed, rows, target_size)
+    absorbed = None if terms.absorbed is None else terms.factor_labels[terms.absorbed]
+    _check_rows(columns, usable, fixed, rows, target_size, terms)
     kept = np.ones(len(columns) + 1, dtype=np.bool_)
     kept[:count] = False
     kept[usable] = True
     if shrunk:
         kept[:count] |= (frequency > 0) & _has_own_shape(columns, order, usable)[columns.owner[:count]]
-    _check_target(columns, gram, norms, usable, factor, shrunk)
+    _check_target(columns, gram, norms, usable, factor, shrunk, absorbed)
     dropped = tuple(
         block.label
         for block, own in zip(columns.blocks[1:], columns.slices[1:], strict=True)
@@ -64,50 +75,55 @@ def _has_own_shape(columns: Columns, tried: Indices, usable: Indices) -> Mask:
     )
 
 
-def _check_rows(columns: Columns, usable: Indices, fixed: int, rows: int, target_size: int) -> None:
+def _check_rows(
+    columns: Columns, usable: Indices, fixed: int, rows: int, target_size: int, terms: Terms
+) -> None:
     rank = np.count_nonzero(columns.frequency[usable] == 0)
     if rows < rank + target_size + SPARE_ROWS:
-        needed = (rank if rank < rows else fixed) + target_size + SPARE_ROWS
+        levels = 0 if terms.absorbed is None else len(terms.levels[terms.absorbed])
+        needed = (rank if rank < rows else fixed) + max(target_size, 1) + SPARE_ROWS + levels
         raise AddcompError(
-            f"Too few rows: the model needs at least {needed:,} complete rows beyond any absorbed levels, "
-            f"and has {rows:,}. Add rows or drop terms."
+            f"Too few rows: the model needs at least {needed:,} complete rows, "
+            f"and has {rows + levels:,}. Add rows or drop terms."
         )
 
 
 def _check_target(
-    columns: Columns, gram: Floats, norms: Floats, usable: Indices, factor: Floats, shrunk: bool
+    columns: Columns,
+    gram: Floats,
+    norms: Floats,
+    usable: Indices,
+    factor: Floats,
+    shrunk: bool,
+    absorbed: str | None,
 ) -> None:
     for index in columns.targets:
         own = np.arange(columns.slices[index].start, columns.slices[index].stop)[: 1 if shrunk else None]
-        cross = submatrix(gram, usable, own)
-        regression = solve(factor, cross)
-        left = submatrix(gram, own) - cross.T @ regression
-        variance = gram[own, own] - (gram[0, own] ** 2 / gram[0, 0] if 0 in usable else 0.0)
-        floor = np.maximum(DETERMINED * variance * (np.arange(len(own)) == 0), 1e-10 * norms[own])
-        found = independent(left, floor * 1e10)[0]
-        if len(found) < len(own) or not len(own):
-            raise NotIdentifiableError(
-                _determined(columns, gram, usable, index, own, found, regression, left)
+        names = []
+        if len(own):
+            cross = submatrix(gram, usable, own)
+            regression = solve(factor, cross)
+            left = submatrix(gram, own) - cross.T @ regression
+            variance = gram[own, own] - (gram[0, own] ** 2 / gram[0, 0] if 0 in usable else 0.0)
+            floor = np.maximum(
+                DETERMINED * variance * (np.arange(len(own)) == 0), RANK_TOLERANCE * norms[own]
             )
+            found = independent(left, floor / RANK_TOLERANCE)[0]
+            if len(found) == len(own):
+                continue
+            size = 1 + int(np.setdiff1d(np.arange(len(own)), found)[0])
+            weights = regression[:, :size] @ np.linalg.eigh(left[:size, :size])[1][:, 0]
+            names = _taking_part(columns, usable, weights**2 * gram[usable, usable])
+            names = names or ([absorbed] if absorbed else [])
+        cause = "its variable is constant, or nearly so, on its rows."
+        if names:
+            cause = f"it is determined by {' and '.join(names)}. Remove or coarsen what determines it."
+        raise NotIdentifiableError(
+            f"The component {columns.blocks[index].label} cannot be identified: {cause}"
+        )
 
 
-def _determined(
-    columns: Columns,
-    gram: Floats,
-    usable: Indices,
-    index: int,
-    own: Indices,
-    found: Indices,
-    regression: Floats,
-    left: Floats,
-) -> str:
-    """Name the terms that take part in the dependence."""
-    start = f"The component {columns.blocks[index].label} cannot be identified: "
-    if not len(own):
-        return start + "its variable is constant."
-    size = 1 + int(np.setdiff1d(np.arange(len(own)), found)[0])
-    weights = regression[:, :size] @ np.linalg.eigh(left[:size, :size])[1][:, 0]
-    shares = np.bincount(columns.owner[usable], weights**2 * gram[usable, usable], len(columns.blocks))[1:]
-    names = [columns.blocks[1 + i].label for i in np.flatnonzero(shares > 1e-3 * shares.max() + 1e-12)]
-    cause = " and ".join(names) or "the constant or an absorbed factor"
-    return start + f"it is determined by {cause}. Remove or coarsen what determines it."
+def _taking_part(columns: Columns, usable: Indices, squares: Floats) -> list[str]:
+    """Name the terms whose columns carry a real share of the `squares` of a dependence."""
+    shares = np.bincount(columns.owner[usable], squares, len(columns.blocks))[1:]
+    return [columns.blocks[1 + i].label for i in np.flatnonzero(shares > 1e-3 * shares.max() + 1e-12)]

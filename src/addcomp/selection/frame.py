@@ -7,7 +7,6 @@ from scipy.linalg.lapack import dtrtri
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
-from addcomp.errors import NotIdentifiableError
 from addcomp.framework.orthonormal import gram_root, orthonormalise
 
 NEGLIGIBLE = 1e-5
@@ -34,6 +33,7 @@ class Frame:
         """Return the frame of the span of `functions` (basis.size, m), or of the whole basis.
 
         Where the rows leave a curve open, it is given the least slope, so it runs straight across a gap.
+        The frame is empty if every function is constant on the rows.
         """
         means = gram @ basis.constant
         centred = gram - means[:, None] * means
@@ -44,9 +44,7 @@ class Frame:
             free = orthonormalise(np.column_stack([basis.constant, functions]), NEGLIGIBLE**2)[0][:, 1:]
             reduced = free.T @ centred @ free
         if not reduced.size or reduced.diagonal().max() <= NEGLIGIBLE**2:
-            raise NotIdentifiableError(
-                "The component cannot be identified: its models are constant on the rows."
-            )
+            return cls(basis, gram, free[:, :0], free[:, :0].T)
         root, order = gram_root(reduced, NEGLIGIBLE**2)
         seen, rest = order[: len(root)], order[len(root) :]
         span = free[:, seen] @ dtrtri(root[:, seen])[0]
