@@ -258,7 +258,7 @@ def test_a_correlated_target_has_a_wide_band_and_its_inflation_reported(fit, cor
     data = table(x=draw("normal", 0, 1, 400), shape=np.tanh)
     close = correlation * data.x + np.sqrt(1 - correlation**2) * data.w
     apart, result = (fit("z ~ s(x) + s(v) + g", data.assign(v=v, z=data.z - np.cos(data.w))) for v in (data.w, close))
-    assert result.curve([-1, 1]).se.mean() > 1.4 * apart.curve([-1, 1]).se.mean()
+    assert result.curve(1, reference=-1).se[0] > 1.4 * apart.curve(1, reference=-1).se[0]
     inflation = result.inflation.set_index("term").inflation
     assert 0.7 < inflation["s(v)"] * (1 - correlation**2) < 1.5
     assert "times as wide" in str(result.summary())
@@ -362,9 +362,12 @@ def test_habits_from_mgcv_have_their_evident_meaning(fit):
 
 
 def test_main_effects_beside_a_surface_do_no_harm(fit):
-    for seed in range(5):
-        data = table(seed=seed).assign(v=draw("lognormal", 0, 1, 400))
-        assert error(fit("z ~ s(x) + s(w) + s(v) + te(w, v) + g", data)) < 0.06
+    tables = [table(seed=seed).assign(v=draw("lognormal", 0, 1, 400)) for seed in range(5)]
+    both, surface = (
+        np.mean([error(fit(f"z ~ s(x) + {main}te(w, v) + g", data)) for data in tables])
+        for main in ("s(w) + s(v) + ", "")
+    )
+    assert both < 1.2 * surface
 
 
 def test_columns_of_different_lengths_are_refused(method):

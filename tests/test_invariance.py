@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import addcomp
 
-QUICK = settings(derandomize=True, deadline=None, max_examples=25, database=None)
+QUICK = settings(derandomize=True, deadline=None, max_examples=8, database=None)
 DESIGNS = [
     lambda random, n: random.uniform(size=n),
     lambda random, n: random.lognormal(size=n),

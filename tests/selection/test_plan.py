@@ -156,7 +156,10 @@ def test_given_edges_are_kept_unless_they_need_too_many_dimensions():
         (lambda: addcomp.PiecewisePolynomials(2048), "from 2 to 1024"),
         (lambda: addcomp.Functions(np.sin), "list of functions"),
         (lambda: prepare(U, addcomp.Functions([lambda x: x[1:]])), "space 1 of the list has"),
-        (lambda: prepare(U, addcomp.Functions([np.ones_like])), "constant on the rows"),
+        (
+            lambda: addcomp.fit_arrays(U, U, method="select", collection=addcomp.Functions([np.ones_like])),
+            "cannot be identified",
+        ),
         (lambda: prepare(U, "polynomials", period=(0.0, 1.0)), "not periodic"),
     ],
 )

@@ -138,7 +138,7 @@ def _polynomial_priors(distinct: int) -> Priors:
 
 
 def _polynomials() -> list[tuple[float, list[Spectrum]]]:
-    return [(weight, [(0, np.array([1, 1, 0.7][:degree]))]) for degree, weight in enumerate(POLYNOMIALS, 1)]
+    return [(weight, [(0, np.array([1.0, 1.0, 0.7][:degree]))]) for degree, weight in enumerate(POLYNOMIALS, 1)]
 
 
 @lru_cache(maxsize=256)

@@ -50,7 +50,7 @@ class SmoothAverage:
         noise /= self.damping
         coefficients, priors = dictionary(target)
         functions = np.asfortranarray(target.coordinates(coefficients))
-        norms = np.einsum("ij,ij->j", functions, squares @ functions)
+        norms = np.abs(np.einsum("ij,ij->j", functions, squares @ functions))
         pulled = (functions.T @ precision).T
         self._directions, d = diagonalise(
             functions, pulled, norms, priors.first, priors.bounds, priors.spreads
@@ -101,9 +101,8 @@ class SmoothAverage:
         )
         evidence = top + np.log(total / (weights.sum() * len(AMPLITUDES) + FLAT))
         self.cost = float(self.mean @ (score - precision @ self.mean / 2) - evidence)
-        self.degrees: float = float(
-            self._shrunk @ d + (self._around * (1 - slope_variance / self.size)).sum()
-        )
+        line_degrees = 1 - slope_variance * (1 / self.size + by_prior(variance / gain * q**2))
+        self.degrees: float = float(self._shrunk @ d + (self._around * line_degrees.clip(0)).sum())
 
     @cached_property
     def covariances(self) -> tuple[Floats, Floats]:
