@@ -19,4 +19,6 @@ caches = run_command(
 ).stdout().split()
 
 install_subdir('src/addcomp', install_dir: py.get_install_dir(), exclude_directories: caches)
+# The R package and the embedded R convert values with the same code.
+py.install_sources('rbridge/R/convert.R', subdir: 'addcomp/r')
 subdir('cyext')

@@ -1,0 +1,139 @@
+#' Estimate one component of an additive regression
+#'
+#' Estimates the curve of one exposure, adjusted for the other terms of a Gaussian additive model,
+#' without backfitting and without a smoothness setting.
+#'
+#' @section Terms:
+#' * `s(x)`: a curve whose size is chosen from the data. `k = 20` is an upper limit, and `df = 8`
+#'   fixes an unpenalised cubic spline.
+#' * `s(hour, bs = "cc", period = 24)`: a cycle.
+#' * `s(x, by = g)`: one curve for each level of a factor.
+#' * `te(a, b)`: a surface, which cannot be the target.
+#' * Linear terms, factors, interactions, [poly()] and [offset()], as in [lm()]. All factors,
+#'   ordered ones too, get treatment contrasts. One with 200 levels or more is absorbed.
+#'
+#' Variables are evaluated by R. `s()` and `te()` are only read, so it does not matter whether
+#' mgcv or gam is attached.
+#'
+#' @section Conditions:
+#' Errors about the data or the model have the class `addcomp_error`, and also
+#' `addcomp_not_identifiable` when the other terms determine the target. Warnings have the class
+#' `addcomp_warning`.
+#'
+#' @param formula A formula with at least one term `s(x)`.
+#' @param data A data frame, tibble or list. Other variables come from the formula's environment.
+#' @param target The name of the variable whose curve is wanted; by default that of the first `s()`.
+#' @param weights Precision weights, looked up in `data`. Rows of weight zero are left out.
+#' @param subset The rows to use, looked up in `data`.
+#' @param na.action What to do with incomplete rows. By default they are dropped with a warning, and
+#'   fitted values and residuals hold `NA` in their places.
+#' @param ... Options of the estimator: `method`, `"average"` or `"select"`; `sigma2`, a known noise
+#'   variance; `knots`, as [knots()] returns them; `workers`, the most threads to use; and for
+#'   `method = "select"`, `collection` (see [model_collection()]), `theta`, `penalty` and `assume`.
+#' @param noise `"auto"`, `"equal"`, `"heteroscedastic"`, [noise_clustered()] or [noise_ar1()].
+#' @return An object of class `addcomp`, which [saveRDS()] can store.
+#' @seealso [component()], [component_test()], [plot.addcomp()], [predict.addcomp()], [addcomp-methods].
+#' @examples
+#' fit <- addcomp(log(Ozone) ~ s(Temp) + s(Wind) + factor(Month), airquality, subset = !is.na(Ozone))
+#' summary(fit)
+#' component(fit, at = c(60, 75, 90))
+#' @export
+addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset = NULL,
+                    na.action = stats::na.exclude, ..., noise = "auto") { # nolint: object_name_linter.
+  formula <- stats::as.formula(formula, parent.frame())
+  env <- environment(formula)
+  roles <- c(list(weights = row_variable(substitute(weights), env)), noise_variables(noise))
+  roles <- Filter(Negate(is.null), lapply(roles, look_up, data))
+  model <- read_formula(formula, data, unlist(lapply(roles, `[[`, "columns")))
+  rows <- eval(substitute(subset), data, env)
+  frame <- model_frame(model$flat, data, c(list(subset = rows), lapply(roles, `[[`, "values")))
+  terms <- attr(frame, "terms")
+  action <- match.fun(if (is.null(na.action)) stats::na.pass else na.action)
+  omits <- identical(action, stats::na.omit)
+  # Python drops incomplete rows itself and counts them by column, which also spares a copy.
+  if (!omits && !identical(action, stats::na.exclude)) {
+    frame <- action(frame)
+  }
+  columns <- split_columns(frame, model$labels)
+  role_names <- stats::setNames(sprintf("(%s)", names(roles)), names(roles))
+  fit <- ask(
+    "fit",
+    formula = python_formula(model, columns), data = as_table(c(columns, list(as.list(frame)[role_names]))),
+    target = target_label(target, model), weights = as.list(role_names)$weights,
+    noise = noise_option(noise, role_names), ...
+  )
+  names(frame)[seq_along(model$labels)] <- model$labels
+  r_side <- list(
+    call = match.call(), formula = formula, variables = terms, labels = model$labels, model = frame, omits = omits
+  )
+  structure(c(fit, r_side), class = "addcomp")
+}
+
+as_table <- function(columns) {
+  structure(do.call(c, columns), class = "data.frame")
+}
+
+model_frame <- function(formula, data, extras = list()) {
+  tryCatch(
+    do.call(stats::model.frame, c(list(formula, quote(data), na.action = stats::na.pass), extras)),
+    error = function(error) refuse(conditionMessage(error), nearest_column(formula, data))
+  )
+}
+
+nearest_column <- function(formula, data) {
+  is_variable <- function(name) {
+    value <- get0(name, environment(formula))
+    !is.null(value) && !is.function(value)
+  }
+  unknown <- Filter(Negate(is_variable), setdiff(all.vars(formula), names(data)))
+  if (length(unknown) && length(names(data))) {
+    nearest <- names(data)[which.min(utils::adist(unknown[1], names(data), ignore.case = TRUE))]
+    sprintf(". The data has no column '%s'; the nearest is '%s'.", unknown[1], nearest)
+  }
+}
+
+row_variable <- function(expression, env) {
+  list(expression = expression, env = env)
+}
+
+# Evaluates a bare name, a column's name as a string, a one-sided formula or a vector.
+look_up <- function(variable, data) {
+  expression <- variable$expression
+  values <- eval(expression, data, variable$env)
+  if (inherits(values, "formula")) {
+    return(look_up(row_variable(values[[length(values)]], environment(values)), data))
+  }
+  if (is.character(values) && length(values) == 1) {
+    if (!values %in% names(data)) {
+      refuse("The data has no column '", values, "'.")
+    }
+    return(list(values = data[[values]], columns = values))
+  }
+  if (!is.null(values)) list(values = values, columns = all.vars(expression))
+}
+
+#' Share a fit with Python
+#'
+#' The file is that of Python's `Fit.save()` and `addcomp.load()`: small, versioned, and without rows
+#' or code. To keep a fit for R, with its residuals, use [saveRDS()].
+#'
+#' A loaded fit evaluates no R code. If it was fitted in R with a term such as `log(x)`, then
+#' [predict()] needs a column named `log(x)`.
+#'
+#' @param fit A fit from [addcomp()].
+#' @param path The file.
+#' @return `addcomp_save()` returns `path`, invisibly, and `addcomp_load()` the fit.
+#' @examples
+#' path <- addcomp_save(addcomp(dist ~ s(speed), cars), tempfile())
+#' component(addcomp_load(path), at = 15)
+#' @export
+addcomp_save <- function(fit, path) {
+  member(fit, "save", path = path.expand(path))
+  invisible(path)
+}
+
+#' @rdname addcomp_save
+#' @export
+addcomp_load <- function(path) {
+  structure(ask("load", path = path.expand(path)), class = "addcomp")
+}

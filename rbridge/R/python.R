@@ -1,0 +1,41 @@
+# The one place where Python is called.
+
+session <- new.env()
+
+ask <- function(request, ...) {
+  arguments <- encode(list(...))
+  if (!all(nzchar(names(arguments)))) {
+    refuse("Give each option by its name.")
+  }
+  deliver(bridge()$answer(request, arguments))
+}
+
+member <- function(fit, name, ...) {
+  if (!inherits(fit, "addcomp")) {
+    refuse("Give a fit from addcomp(), not an object of class ", class(fit)[1], ".")
+  }
+  ask("member", state = fit$state, member = name, ...)
+}
+
+bridge <- function() {
+  if (is.null(session$bridge)) {
+    # Left alone, reticulate may download a Python of its own, which would not hold addcomp.
+    if (!nzchar(Sys.getenv("RETICULATE_USE_MANAGED_VENV"))) {
+      Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
+      on.exit(Sys.unsetenv("RETICULATE_USE_MANAGED_VENV"))
+    }
+    session$bridge <- tryCatch(reticulate::import("addcomp.r.bridge"), error = explain_missing)
+  }
+  session$bridge
+}
+
+explain_missing <- function(error) {
+  python <- if (reticulate::py_available()) reticulate::py_exe() else "python3"
+  refuse(
+    "The Python package addcomp cannot be loaded: ", sub("\n.*", "", conditionMessage(error)), "\n",
+    "Install it by running this in the top folder of addcomp's source:\n",
+    "  ", shQuote(python), " -m pip install .\n",
+    "Or restart R and name a Python that has it: Sys.setenv(RETICULATE_PYTHON = \"/path/to/python\")",
+    class = "addcomp_python_missing"
+  )
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(addcomp)
+
+test_check("addcomp")
