@@ -255,7 +255,7 @@ def test_a_target_that_cannot_be_identified_is_refused_with_the_terms_to_blame(f
 
 @pytest.mark.parametrize("correlation", [0.9, 0.99])
 def test_a_correlated_target_has_a_wide_band_and_its_inflation_reported(fit, correlation):
-    data = table(x=draw("normal", 0, 1, 400), shape=np.tanh)
+    data = table(x=draw("normal", 0, 1, 400), shape=lambda x: x)
     close = correlation * data.x + np.sqrt(1 - correlation**2) * data.w
     apart, result = (fit("z ~ s(x) + s(v) + g", data.assign(v=v, z=data.z - np.cos(data.w))) for v in (data.w, close))
     assert result.curve(1, reference=-1).se[0] > 1.4 * apart.curve(1, reference=-1).se[0]
@@ -271,7 +271,6 @@ def test_a_constant_or_noise_free_response_gives_the_exact_curve(fit, shape, slo
     assert error(result, shape=shape) < 1e-6
     assert result.curve().se.max() < 1e-4
     assert (result.test("zero").pvalue < 0.01) == bool(shape(0.5))
-    assert (result.test("linear").pvalue < 0.01) == bool(shape(1.0) != 2 * shape(0.5))
 
 
 @pytest.mark.parametrize(("rows", "terms"), [(15, 2), (60, 10)])

@@ -115,8 +115,10 @@ def nuisance_blocks(layout: Layout, survey: Survey, totals: Floats) -> list[Bloc
     for i, term in enumerate(layout.terms.parametric, len(layout.smooths)):
         matrix = np.eye(layout.levels(term.factor))[:, list(term.kept)]
         blocks.append(Block(i, term.label, layout.slices[i].start, matrix, np.zeros(len(term.kept))))
+    free = (t for t in layout.terms.smooths if (t.by, t.k, t.df, t.period) == (None,) * 4)
+    curves = [term.variables[0] for term in free if len(term.variables) == 1]
     for i, smooth in enumerate(layout.terms.smooths, 1):
-        matrix, frequency = smooth_columns(smooth, layout.bases[i], survey.distinct(smooth))
+        matrix, frequency = smooth_columns(smooth, layout.bases[i], survey.distinct(smooth), curves)
         by_level = totals[layout.slices[i]].reshape(-1, len(matrix))
         blocks += level_blocks(layout, i, [(centred(matrix, own), frequency) for own in by_level])
     return blocks
@@ -137,8 +139,11 @@ def level_blocks(layout: Layout, index: int, columns: Sequence[tuple[Floats, Flo
     ]
 
 
-def smooth_columns(term: Smooth, bases: Sequence[Basis], distinct: Sequence[int]) -> tuple[Floats, Floats]:
-    """Return a smooth term's columns without the constant, and their frequencies."""
+def smooth_columns(term: Smooth, bases: Sequence[Basis], distinct: Sequence[int], curves: Sequence[int] = ()) -> tuple[Floats, Floats]:
+    """Return a smooth term's columns without the constant, and their frequencies.
+
+    A surface leaves out the main effect of a variable among `curves`, which have terms of their own.
+    """
     margins = []
     for basis, count in zip(bases, distinct, strict=True):
         matrix, frequency = _waves(basis.cells, basis.periodic)
@@ -153,6 +158,9 @@ def smooth_columns(term: Smooth, bases: Sequence[Basis], distinct: Sequence[int]
         bilinear = np.outer(np.arange(len(frequency)) == 1, np.arange(len(other_frequency)) == 1)
         both = np.maximum(np.hypot.outer(frequency, other_frequency), bilinear).ravel()
         order = np.argsort(both, kind="stable")
+        for variable, across in zip(term.variables, np.divmod(np.arange(len(both)), len(other_frequency))[::-1], strict=True):
+            if variable in curves and term.df is None:
+                order = order[(across[order] > 0) | (order == 0)]
         matrix, frequency = np.kron(matrix, other)[:, order], both[order]
     return matrix[:, 1:], frequency[1:] * (term.df is None)
 
