@@ -78,6 +78,13 @@ def test_many_tied_rows_do_not_spoil_the_curve(fit, tie):
     assert (np.diff(result.knots["x"]) > 0).all()
 
 
+@pytest.mark.parametrize("rows", [400, 6000])
+def test_values_that_differ_only_by_rounding_are_tied(fit, rows):
+    first, second = draw("integers", 0, 6, (2, rows))
+    data = table(x=(first + second) / 10)
+    assert_same(fit(FORMULA, data.assign(x=first / 10 + second / 10)), fit(FORMULA, data))
+
+
 @pytest.mark.parametrize("far", [1e3, 1e6, -1e6])
 def test_one_far_x_leaves_the_curve_of_the_bulk_as_good(fit, far):
     errors = []

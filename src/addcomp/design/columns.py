@@ -139,7 +139,9 @@ def level_blocks(layout: Layout, index: int, columns: Sequence[tuple[Floats, Flo
     ]
 
 
-def smooth_columns(term: Smooth, bases: Sequence[Basis], distinct: Sequence[int], curves: Sequence[int] = ()) -> tuple[Floats, Floats]:
+def smooth_columns(
+    term: Smooth, bases: Sequence[Basis], distinct: Sequence[int], curves: Sequence[int] = ()
+) -> tuple[Floats, Floats]:
     """Return a smooth term's columns without the constant, and their frequencies.
 
     A surface leaves out the main effect of a variable among `curves`, which have terms of their own.
@@ -158,7 +160,9 @@ def smooth_columns(term: Smooth, bases: Sequence[Basis], distinct: Sequence[int]
         bilinear = np.outer(np.arange(len(frequency)) == 1, np.arange(len(other_frequency)) == 1)
         both = np.maximum(np.hypot.outer(frequency, other_frequency), bilinear).ravel()
         order = np.argsort(both, kind="stable")
-        for variable, across in zip(term.variables, np.divmod(np.arange(len(both)), len(other_frequency))[::-1], strict=True):
+        for variable, across in zip(
+            term.variables, np.divmod(np.arange(len(both)), len(other_frequency))[::-1], strict=True
+        ):
             if variable in curves and term.df is None:
                 order = order[(across[order] > 0) | (order == 0)]
         matrix, frequency = np.kron(matrix, other)[:, order], both[order]

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Indices
 
 QUANTILES = 4096
 """Order statistics kept: two for each of the most cells that a term may have."""
 
 MERGED_SIZE = 1 << 16
 """Values that a sum of chunks may hold before it is thinned; the rank error stays below 1%."""
+
+ROUNDING, SLIVER = 1e-14, 1e-10
+"""Values are tied, as 0.3 and 0.1 + 0.2 should be, if closer than these shares of their size and range."""
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,19 @@ class Marginal:
         ordered = np.sort(column)
         count = len(ordered)
         if count <= QUANTILES:
-            last = np.append(np.flatnonzero(ordered[1:] != ordered[:-1]), count - 1)
-            return cls(ordered[last], last + 1.0)
+            starts = _starts(ordered)
+            return cls(ordered[starts[:-1]], starts[1:].astype(np.float64))
         picked = ordered[np.arange(1, QUANTILES + 1) * count // QUANTILES - 1]
         following = np.minimum(ordered.searchsorted(picked, "right"), count - 1)
         values = np.unique(np.concatenate([ordered[:1], picked, ordered[following]]))
-        return cls(values, ordered.searchsorted(values, "right").astype(np.float64))
+        return _merged(values, ordered.searchsorted(values, "right").astype(np.float64))
 
     def __add__(self, other: "Marginal") -> "Marginal":
         values, position = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
         counts = np.concatenate([np.diff(self.ranks, prepend=0), np.diff(other.ranks, prepend=0)])
         ranks = np.bincount(position, counts).cumsum(dtype=np.float64)
         if len(values) <= MERGED_SIZE:
-            return Marginal(values, ranks)
+            return _merged(values, ranks)
         kept = np.unique(ranks.searchsorted(np.linspace(0, ranks[-1], MERGED_SIZE // 4)))
         return Marginal(values[kept], ranks[kept])
 
@@ -68,6 +71,22 @@ class Marginal:
     def uniform_edges(self, cells: int) -> Floats:
         """Return the edges of `cells` cells of equal width, some of which may be empty."""
         return np.unique(off_the_data(np.linspace(self.values[0], self.values[-1], cells + 1)))
+
+
+def _starts(ordered: Floats) -> Indices:
+    """Return where each run of tied values starts, and last their count."""
+    count = len(ordered)
+    size = max(-ordered.item(count // 10), ordered.item(-1 - count // 10))
+    first = np.ones(count + 1, np.bool_)
+    first[1:-1] = ordered[1:] - ordered[:-1] > min(
+        ROUNDING * size, SLIVER * (ordered.item(-1) - ordered.item(0))
+    )
+    return first.nonzero()[0]
+
+
+def _merged(values: Floats, ranks: Floats) -> Marginal:
+    starts = _starts(values)
+    return Marginal(values[starts[:-1]], ranks[starts[1:] - 1])
 
 
 def off_the_data(edges: Floats) -> Floats:

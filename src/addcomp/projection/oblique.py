@@ -65,10 +65,10 @@ class Projection:
     @cached_property
     def weighting(self) -> Floats | None:
         """``information @ covariance^-1``, on the directions that the data reach; None for white noise."""
-        if self.covariance is None:
+        if self.covariance is None or self.meat is None:
             return None
         # A ridge at the rounding level stands in for a pseudo-inverse, and is continuous in the data.
-        ridge = 1e-11 * self.covariance.diagonal().max() * np.eye(len(self.score))
+        ridge = 1e-11 * self.meat.diagonal()[self.own].max() * np.eye(len(self.score))
         return solve(cholesky(self.covariance + ridge), self.information).T
 
     def weigh(self, scores: Floats) -> Floats:

@@ -75,7 +75,7 @@ def _count(functions: Functions) -> int:
 
 
 def _is_basis(basis: Basis) -> bool:
-    if basis.edges.ndim != 1 or basis.cells < 1 or not (basis.edges[1:] > basis.edges[:-1]).all():
+    if basis.edges.ndim != 1 or basis.cells < 1 or not (basis.edges[1:] >= basis.edges[:-1]).all():
         return False
     sizes = {(1, basis.cells + 3), *((stride, stride * basis.cells) for stride in range(1, 5))}
     return basis.local.shape == (basis.cells, 4, 4) and (basis.stride, basis.size) in sizes
@@ -83,7 +83,7 @@ def _is_basis(basis: Basis) -> bool:
 
 def _is_curve(curve: Curve, cells: int) -> bool:
     columns = {np.shape(column) for _, column in curve.path}
-    return (
+    return bool(
         _count(curve.function) == 1
         and curve.counts.shape == (cells,)
         and curve.counts.min() >= 0 < curve.counts.max()

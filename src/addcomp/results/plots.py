@@ -77,7 +77,7 @@ def plot_curve(
             else:
                 _rug(ax, model, sample.x[own], strip, colour)
     if view.rug:
-        ax.set_ymargin(max(ax.margins()[1], 0.12 if len(bands) > 1 else 0.07))
+        ax.set_ymargin(0.12 if len(bands) > 1 else 0.07)
     _label_target(ax, model)
     ax.set_ylabel(_effect_label(model, view.settings), **PLAIN)
     terms = model.layout.terms
@@ -134,7 +134,7 @@ def _rug(ax: Axes, model: Model, x: Floats, strip: tuple[float, float], colour: 
         ticks = np.full(RUG_TICKS + 1, np.nan)
         ticks[((x - x.min()) / (np.ptp(x) or 1.0) * RUG_TICKS).astype(np.intp)] = x
         x = ticks[~np.isnan(ticks)]
-    segments = [[(at, strip[0]), (at, strip[1])] for at in np.asarray(ax.convert_xunits(_on_axis(model, x)))]
+    segments = [[(at, strip[0]), (at, strip[1])] for at in _on_axis(model, x)]
     rug = LineCollection(segments, color=colour, linewidth=0.5, alpha=0.5, transform=ax.get_xaxis_transform())
     ax.add_collection(rug, autolim=False)
 
@@ -143,7 +143,7 @@ def _density(ax: Axes, model: Model, curve: Curve, strip: tuple[float, float], c
     """Shade each cell by its density of rows, for a fit that holds no rows."""
     edges = model.layout.bases[0][0].edges
     density = np.sqrt(curve.counts / np.diff(edges))
-    x = np.asarray(ax.convert_xunits(_on_axis(model, edges.clip(*curve.ends))))
+    x = _on_axis(model, edges.clip(*curve.ends))
     corners = [[(a, strip[0]), (b, strip[0]), (b, strip[1]), (a, strip[1])] for a, b in pairwise(x)]
     shades = [to_rgba(colour, 0.7 * share) for share in density / density.max()]
     cells = PolyCollection(corners, facecolors=shades, linewidths=0, transform=ax.get_xaxis_transform())
@@ -154,16 +154,17 @@ def _shown(model: Model, x: Floats) -> Any:
     return model.schema.from_numbers(model.layout.terms.target.variables[0], x)
 
 
-def _on_axis(model: Model, x: Floats) -> Any:
-    """Return dates as such, in UTC. Matplotlib has no axis for durations, so they stay in days."""
+def _on_axis(model: Model, x: Floats) -> Floats:
+    """Return dates as Matplotlib numbers them. It has no axis for durations, so they stay in days."""
     shown = _shown(model, x)
-    return shown.values if shown.dtype.kind == "M" else x
+    return dates.date2num(shown.values) if shown.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
 
 
 def _label_target(ax: Axes, model: Model) -> None:
     shown = _shown(model, np.zeros(0))
     note = " (days)" if shown.dtype.kind == "m" else ""
     if shown.dtype.kind == "M":
+        ax.xaxis_date(shown.tz)
         locator = dates.AutoDateLocator(shown.tz, maxticks=9)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, shown.tz))  # type: ignore[no-untyped-call]

@@ -23,6 +23,16 @@ WIDTH = 88
 SHOWN_LEVELS = 8
 """Coefficients shown of one term, before the rest are only counted."""
 
+KINDS = {
+    "flat": "a flat line, which is no effect",
+    "linear": "a straight line",
+    "smooth": "a smooth curve",
+    "with breaks": "a curve with a break of uncertain place",
+}
+
+RIVAL = 0.2
+"""Weight from which a second kind of curve is named beside the first."""
+
 
 @dataclass(frozen=True)
 class Section:
@@ -129,8 +139,8 @@ def _found(model: Model, curve: Curve) -> Iterator[tuple[str, str]]:
         count = "a break" if len(finding.breaks) == 1 else f"{len(finding.breaks)} breaks"
         yield "Found", f"a curve with {count}, near {variable} = {places}"
     else:
-        words = {"flat": f"flat: no sign that {variable} matters", "linear": "linear: a straight line"}
-        yield "Found", words.get(finding.description, f"a {finding.description} curve")
+        rivals = [kind for kind, weight in finding.weights if weight >= RIVAL and kind != finding.description]
+        yield "Found", ", or perhaps ".join(KINDS.get(kind, kind) for kind in (finding.description, *rivals))
     if finding.weights:
         yield "Weights", ", ".join(f"{kind} {weight:.0%}" for kind, weight in finding.weights)
     yield "Effective df", f"{finding.edf:z.1f}"
