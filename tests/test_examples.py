@@ -1,28 +1,13 @@
-"""Every example in the docstrings, the README, the manual and the vignettes runs."""
+"""Every example in the docstrings, the README, the manual and the vignettes runs. R blocks: see r/test_readme.py."""
 
 import doctest
 import importlib
 import re
 import runpy
-import subprocess
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-
-ROOT = Path(__file__).parents[1]
-README = ROOT / "README.md"
-
-
-def text(path):
-    return path.read_text(encoding="utf-8")
-
-
-def blocks(page, language):
-    """Return a page's fenced code, each block padded so that a traceback gives the line in the page."""
-    content = text(page)
-    found = re.finditer(rf"^```{language}\n(.*?)^```$", content, re.MULTILINE | re.DOTALL)
-    return ["\n" * content.count("\n", 0, match.start(1)) + match[1] for match in found]
+from pages import README, ROOT, blocks, text
 
 
 def cases(paths, code=text):
