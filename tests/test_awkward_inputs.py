@@ -119,7 +119,9 @@ def test_a_gap_in_x_has_a_wide_band_and_spoils_neither_side(fit):
 
 
 @pytest.mark.parametrize(
-    "origin", [pd.Timestamp("2021-01-01"), pd.Timestamp("2021-01-01", tz="Asia/Tokyo"), pd.Timedelta(0)], ids=str
+    "origin",
+    [pd.Timestamp("2021-01-01"), pd.Timestamp("2021-01-01", tz="Asia/Tokyo"), pd.Timedelta(0)],
+    ids=str,
 )
 def test_dates_and_durations_are_given_back_as_such_with_slopes_per_day(fit, origin):
     data = table(x=np.arange(400) / 400).assign(days=np.arange(400))
@@ -148,7 +150,10 @@ def unaligned(values):
 @pytest.mark.parametrize(
     "convert",
     [
-        *(lambda v, t=t: v.astype(t) for t in ("int16", "uint8", "float32", "Int64", "Float64", "int32[pyarrow]")),
+        *(
+            lambda v, t=t: v.astype(t)
+            for t in ("int16", "uint8", "float32", "Int64", "Float64", "int32[pyarrow]")
+        ),
         lambda v: v.map(decimal.Decimal),
         lambda v: v.to_numpy(">f8"),
         lambda v: np.repeat(v.to_numpy(float), 2)[::2],
@@ -264,7 +269,9 @@ def test_a_target_that_cannot_be_identified_is_refused_with_the_terms_to_blame(f
 def test_a_correlated_target_has_a_wide_band_and_its_inflation_reported(fit, correlation):
     data = table(x=draw("normal", 0, 1, 400), shape=lambda x: x)
     close = correlation * data.x + np.sqrt(1 - correlation**2) * data.w
-    apart, result = (fit("z ~ s(x) + s(v) + g", data.assign(v=v, z=data.z - np.cos(data.w))) for v in (data.w, close))
+    apart, result = (
+        fit("z ~ s(x) + s(v) + g", data.assign(v=v, z=data.z - np.cos(data.w))) for v in (data.w, close)
+    )
     assert result.curve(1, reference=-1).se[0] > 1.4 * apart.curve(1, reference=-1).se[0]
     inflation = result.inflation.set_index("term").inflation
     assert 0.7 < inflation["s(v)"] * (1 - correlation**2) < 1.5
@@ -356,7 +363,9 @@ def test_a_factor_with_50000_levels_is_absorbed(fit):
 
 @pytest.mark.parametrize("k", [2, 3, 4, 5, 20])
 def test_k_is_an_upper_limit_for_the_target_and_for_other_terms(fit, k):
-    assert fit(f"z ~ s(x, k={k}) + s(w, k={k})", table(shape=lambda x: np.sin(30 * x) + x)).edf <= k - 1 + 1e-6
+    assert (
+        fit(f"z ~ s(x, k={k}) + s(w, k={k})", table(shape=lambda x: np.sin(30 * x) + x)).edf <= k - 1 + 1e-6
+    )
 
 
 def test_habits_from_mgcv_have_their_evident_meaning(fit):

@@ -27,7 +27,10 @@ FORMULAS = ["z ~ s(x) + s(w) + g", "z ~ s(x) + w * g", "z ~ s(x, by=g) + s(w)", 
 def problems(draw):
     """A formula, a table and options."""
     random, n = np.random.default_rng(draw(st.integers(0, 999))), draw(st.sampled_from([90, 200, 500]))
-    x, w = draw(st.sampled_from(DESIGNS))(random, n), random.permutation(draw(st.sampled_from(DESIGNS))(random, n))
+    x, w = (
+        draw(st.sampled_from(DESIGNS))(random, n),
+        random.permutation(draw(st.sampled_from(DESIGNS))(random, n)),
+    )
     data = pd.DataFrame({"x": x, "w": w, "v": random.normal(size=n), "g": random.choice(list("abc"), n)})
     u = data[["x", "w"]].rank(pct=True)
     noise = random.normal(size=n) * (0.3 + draw(st.sampled_from([0, 1])) * u.x)

@@ -97,6 +97,7 @@ def _within(positions: Iterable[int | None], count: int) -> bool:
 
 
 def _check_recipe(recipe: Recipe) -> None:
+    require(len(recipe.by_name) == len(recipe.columns), "the columns")
     for variable in (*recipe.numeric, *recipe.factors, *recipe.offsets):
         names, known = set(variable.names), set(recipe.by_name)
         require(names & known and names <= known | {"pi"}, "a variable")

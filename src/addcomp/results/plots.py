@@ -157,7 +157,7 @@ def _shown(model: Model, x: Floats) -> Any:
 def _on_axis(model: Model, x: Floats) -> Floats:
     """Return dates as Matplotlib numbers them. It has no axis for durations, so they stay in days."""
     shown = _shown(model, x)
-    return dates.date2num(shown.values) if shown.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
+    return dates.date2num(shown.to_numpy("datetime64[us]")) if shown.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
 
 
 def _label_target(ax: Axes, model: Model) -> None:

@@ -1,0 +1,100 @@
+"""The passes over the rows equal the same algebra on a dense design matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.interpolate import BSpline
+
+from addcomp._kernels.moments import SUBCELLS, Design
+from addcomp.design.basis import Basis
+
+EDGES = np.array([0, 0.1, 0.35, 0.4, 0.8, 1])
+
+
+def splines(x):
+    return BSpline.design_matrix(x, np.r_[[0] * 3, EDGES, [1] * 3], 3).toarray()
+
+
+def cycle(x):
+    return BSpline.design_matrix(x % 1, np.r_[EDGES[-4:-1] - 1, EDGES, EDGES[1:4] + 1], 3).toarray()
+
+
+def located(x):
+    cell = np.minimum(EDGES.searchsorted(x, "right"), 5) - 1
+    return cell, (x - EDGES[cell]) / np.diff(EDGES)[cell]
+
+
+def pieces(x, degree):
+    cell, u = located(x)
+    return products(np.eye(5)[cell], u[:, None] ** np.arange(degree + 1))
+
+
+def products(left, right):
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+
+
+@pytest.fixture(params=[(1, 0), (2, 1), (1024, 2), (1025, 3), (2500, 1)], ids=str)
+def case(request):
+    """A design with every kind of term, its dense matrix, its first variable and factor, and weights."""
+    rows, degree = request.param
+    random = np.random.default_rng(rows)
+    x, a, b, weights = random.uniform(size=(rows, 4)).T  # Strided columns.
+    x[:2], codes = [0, 1][:rows], random.integers(3, size=rows, dtype=np.int32)
+    levels, basis, design = np.eye(3)[codes], Basis.splines(EDGES), Design(rows, 6)
+    design.add_smooth([basis], [x], codes, 3)
+    design.add_smooth([Basis.piecewise(EDGES, degree)], [a], None, 1)
+    design.add_smooth([Basis.splines(EDGES, periodic=True)], [5 * b - 2], None, 1)
+    design.add_smooth([basis, basis], [a, b], None, 1)
+    design.add_levels(codes, 3, a, 0.5, 2.0)
+    design.add_dense([(None, 0.0, 1.0), (b, 1.0, 3.0)])
+    smooths = [
+        products(levels, splines(x)),
+        pieces(a, degree),
+        cycle(5 * b - 2),
+        products(splines(a), splines(b)),
+    ]
+    dense = np.column_stack([*smooths, levels * (2 * a - 1)[:, None], np.ones(rows), 3 * (b - 1)])
+    return design, dense, x, codes, weights.copy()
+
+
+def test_the_gram_matrix(case):
+    design, dense, _, _, weights = case
+    assert_allclose(design.gram(weights), dense.T * weights @ dense, atol=1e-10)
+
+
+def test_the_products_of_neighbouring_rows(case):
+    design, dense, _, _, weights = case
+    lagged = dense[:-1].T * weights[:-1] @ dense[1:]
+    assert_allclose(design.gram(weights, True), lagged + lagged.T, atol=1e-10)
+
+
+def test_a_combination_of_the_columns(case):
+    design, dense, _, _, weights = case
+    coefficients, total = np.sin(np.arange(dense.shape[1])), weights.copy()
+    design.add_times(coefficients, total)
+    assert_allclose(total, weights + dense @ coefficients, atol=1e-12)
+
+
+def test_the_sums_by_group(case):
+    design, dense, _, codes, weights = case
+    sums = np.zeros((3, dense.shape[1] + 3))
+    design.add_group_sums(codes, weights, sums)
+    assert_allclose(sums[:, :-3], np.eye(3)[codes].T * weights @ dense, atol=1e-10)
+
+
+def test_the_tallies_of_the_residuals(case):
+    design, dense, x, codes, w = case
+    coefficients, residuals = np.sin(np.arange(dense.shape[1])), np.zeros(len(x))
+    tables, by_column = design.profile(coefficients, w, residuals)
+    e, (cell, u) = dense @ coefficients, located(x)
+    subcell = SUBCELLS * (5 * codes + cell) + np.minimum(SUBCELLS * u + 1e-4, SUBCELLS - 1).astype(int)
+    tallies = np.column_stack([w**0, w, w * e, w * e**2, (w * e) ** 2, (w * e**2) ** 2, w * u])
+    assert_allclose(design.subcells(), subcell)
+    assert_allclose(tables[0][:, :7], np.eye(15 * SUBCELLS)[subcell].T @ tallies, atol=1e-9)
+    assert_allclose(by_column, dense.T @ (w * e**2), atol=1e-9)
+    assert_allclose(residuals, e, atol=1e-12)
+
+
+def test_columns_of_another_length_are_refused():
+    with pytest.raises(ValueError, match="expected 3 rows"):
+        Design(3, 1).add_dense([(np.ones(2), 0.0, 1.0)])

@@ -1,0 +1,62 @@
+"""The summary says what was found, in the same words as text and as HTML."""
+
+import html
+import re
+
+import numpy as np
+import pytest
+
+import addcomp
+
+
+def words(fit):
+    return " ".join(str(fit.summary()).split())
+
+
+def test_a_break_is_placed_in_the_variables_own_type(data):
+    place = re.search(r"a break, near x = (\S+)", words(addcomp.fit("z ~ s(x) + s(w) + g", data)))
+    assert float(place[1]) == pytest.approx(0.4, abs=0.005)
+    assert re.search(
+        r"near day = 2020-12-2\d Europe/Paris", words(addcomp.fit("z ~ s(day) + s(w) + g", data))
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "found"),
+    [(np.zeros_like, "a flat line"), (lambda w: w, "a straight line"), (np.cos, "a smooth curve")],
+)
+def test_the_kind_of_curve_is_named(data, shape, found):
+    w, noise = np.r_[data.w, data.w], np.r_[data.v, -data.v]  # The noise has no trend, even by chance.
+    summary = words(addcomp.fit("z ~ s(w)", {"w": w, "z": shape(w) + noise}))
+    assert found in re.search("Found (.*) Weights", summary)[1]
+
+
+def test_a_selected_model_is_named(data):
+    fit = addcomp.fit("z ~ s(w)", data.assign(z=data.w**2 + 0.1 * data.v), method="select")
+    assert "Selected a parabola" in words(fit)
+
+
+def test_on_a_fixed_model_the_figures_are_those_of_least_squares(data):
+    import statsmodels.formula.api as smf
+
+    weights = 1 + data.x
+    expected = smf.wls("z ~ x + I(x**2) + I(x**3) + w + g", data, weights=weights).fit()
+    summary = words(addcomp.fit("z ~ s(x, df=3) + w + g", data, weights=weights, noise="equal"))
+    assert f"Residual sd {np.sqrt(expected.scale):.4g} on {expected.df_resid:.1f}" in summary
+    assert f"R squared {expected.rsquared:.3f}, adjusted {expected.rsquared_adj:.3f}" in summary
+    assert f"w {expected.params['w']:.4g} {expected.bse['w']:.4g}" in summary
+
+
+def test_a_long_factor_is_abridged(data):
+    summary = words(addcomp.fit("z ~ s(x) + factor(h) + g", data))
+    assert "21 more of factor(h)" in summary
+    assert "factor(h)29" not in summary
+    assert "g_a" in summary
+
+
+def test_html_has_the_words_of_the_text_and_escapes_them(data):
+    fit = addcomp.fit("z ~ s(`<b>&`, by=g) + s(w) + v", data.rename(columns={"x": "<b>&"}))
+    page = fit.summary()._repr_html_()
+    assert "<b>" not in page
+    assert "<c>" not in page
+    assert html.unescape(re.sub("<[^>]*>", " ", page)).split() == words(fit).split()
