@@ -8,6 +8,7 @@ from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
 from addcomp.design.functions import Functions
 from addcomp.design.layout import Layout
+from addcomp.design.marginal import QUANTILES
 from addcomp.estimate import Finding
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
@@ -144,6 +145,11 @@ def _ends(solution: Solution, level: int) -> tuple[float, float]:
         low, high = np.interp(
             [filled[0] / SUBCELLS, (filled[-1] + 1) / SUBCELLS], np.arange(len(edges)), edges
         )
+        # A small sample's survey holds every value, so the bounds can be drawn in to the nearest ones.
+        slack = 1e-3 * np.diff(edges).min() / SUBCELLS
+        inside = values[(low - slack <= values) & (values <= high)]
+        if solution.survey.rows <= QUANTILES and len(inside) > 1:
+            return float(inside[0]), float(inside[-1])
         return float(max(low, values[0])), float(min(high, values[-1]))
     return float(values[0]), float(values[-1])
 

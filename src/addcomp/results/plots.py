@@ -183,5 +183,5 @@ def _effect_label(model: Model, band: BandSettings) -> str:
     else:
         value = _shown(model, band.reference)[0]
         value = value.tz_localize(None) if getattr(value, "tzinfo", None) else value
-        label = f"Effect on {response}, relative to {model.target} = {level_name(value)}"
+        label = f"Effect on {response}\nrelative to {model.target} = {level_name(value)}"
     return f"{label}\nwith {100 * band.level:g}% {'simultaneous' if band.simultaneous else 'pointwise'} band"
