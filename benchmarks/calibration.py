@@ -93,21 +93,14 @@ def noise(draws):
 
 def size(draws):
     rows = []
-    for name in NOISES:
+    for name, shape in [(name, "flat") for name in NOISES] + [("equal", "line")]:
         for draw in range(draws):
-            for hypothesis, shape in (("zero", "flat"), ("linear", "line")):
-                X, z, _, model = noisy(name, shape, draw)
-                for method in METHODS:
-                    rejected = (
-                        addcomp.fit_arrays(X, z, method=method, noise=model).test(hypothesis).pvalue < 0.05
-                    )
-                    rows.append({"noise": name, "method": method, hypothesis: rejected})
-    show(
-        "Rejections of a true null",
-        pd.DataFrame(rows)
-        .astype({"zero": float, "linear": float})
-        .pivot_table(index="noise", columns="method", sort=False),
-    )
+            X, z, _, model = noisy(name, shape, draw, rows=400)
+            for method in METHODS:
+                fit = addcomp.fit_arrays(X, z, method=method, noise=model)
+                rejected = {test: float(fit.test(test).pvalue < 0.05) for test in ("zero", "linear")}
+                rows.append({"noise": name + ", on a line" * (shape == "line"), "method": method, **rejected})
+    show("Rejections at the 5% level", pd.DataFrame(rows).pivot_table(index="noise", columns="method", sort=False))
 
 
 def power(draws):

@@ -10,7 +10,7 @@ import numpy as np
 from libc.math cimport INFINITY, exp, log, sqrt
 
 cdef double HALF_LOG_TAU = 0.9189385332046727  # log(2 pi) / 2
-cdef double NEGLIGIBLE = 18.0  # in log weight
+cdef double NEGLIGIBLE = 12.0  # in log weight
 
 # Shifted Legendre polynomials on [0, 1], as powers of u.
 cdef double[4][4] LEGENDRE = [[1, 0, 0, 0], [-1, 2, 0, 0], [1, -6, 6, 0], [-1, 12, -30, 20]]
@@ -298,7 +298,7 @@ cdef class Pieces:
                                 parameters += joined.weight * (degree + 1 - (corners & 1))
                                 for k in range(degree + 1):
                                     theta[k] += joined.weight * shifted(piece, &joined, k)
-                    if total > 1e-7:
+                    if total > 0.0:
                         for k in range(reached, j):
                             self.extend(i, k, sums)
                         reached = j

@@ -34,13 +34,13 @@ HABITS = [
 SPREAD = np.array([1.6, 1.1, 0.8])
 """Prior standard deviations of a piece's coefficients of degree 1 to 3, over that of the whole curve."""
 
-FIRST_INTERVALS, MOST_INTERVALS = 40, 160
+FIRST_INTERVALS, MOST_INTERVALS = 32, 160
 """The recursion costs the square of the intervals, so it starts coarse and refines where cuts are likely."""
 
 LIKELY, CORNER_URGENCY = 0.1, 0.3
 """The probability from which a jump is located closely and drawn as a step; a corner counts for less."""
 
-HOPELESS = 5.0
+HOPELESS = 4.0
 """A deficit in log evidence that closer cuts seldom make up."""
 
 FEWEST_ROWS = 4
@@ -61,14 +61,16 @@ class PiecewiseAverage:
         self.points, self.starts = points, starts
         edges, place = points.edges[starts], points.place[starts]
         self.basis = Basis.piecewise(edges, 3)
-        self._total = total = points.precision.sum()
-        self._level = points.precision @ points.y / total
-        y, width = points.y - self._level, edges[-1] - edges[0]
+        # In units of the mean's standard error no density exceeds 1, as the kernel's pruning assumes.
+        total = points.precision.sum()
+        self._unit, share = total**-0.5, points.precision / total
+        y, width = (points.y - share @ points.y) / self._unit, edges[-1] - edges[0]
+        size *= total
         spread = np.sqrt(size) * SPREAD
         self._pieces = Pieces(
             (points.x - edges[0]) / width,
             y,
-            points.precision,
+            share,
             starts,
             (edges - edges[0]) / width,
             points.rows[starts],
@@ -76,7 +78,7 @@ class PiecewiseAverage:
             FEWEST_ROWS,
         )
         self._reach = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
-        self._jump_density = -np.log(2 * np.pi * (size + points.rows[-1] / total)) / 2
+        self._jump_density = -np.log(2 * np.pi * (size + points.rows[-1])) / 2
         self._cuts = [self._log_cuts(habit.jumps, habit.corners) for habit in HABITS]
         self._degrees = [np.log(habit.degrees) for habit in HABITS]
         self._forward = [
@@ -89,10 +91,10 @@ class PiecewiseAverage:
             ]
         )
         weights = np.exp(logs - logs.max())
-        smooth = points.smooth - points.precision @ points.smooth / total
-        baseline = points.precision @ (smooth * (y - smooth / 2)) + np.log(2 * np.pi / total) / 2
+        smooth = (points.smooth - share @ points.smooth) / self._unit
+        baseline = share @ (smooth * (y - smooth / 2)) + np.log(2 * np.pi) / 2
         self.evidence = float(logs.max() + np.log(weights.sum()) - baseline)
-        weights[weights < 0.01] = 0
+        weights[weights < 0.03 * weights.sum()] = 0
         self._weights = weights / weights.sum()
 
     def _log_cuts(self, jumps: float, corners: float) -> Floats:
@@ -150,7 +152,7 @@ class PiecewiseAverage:
 
         An unlikely jump could lie anywhere near its edge, so its small step is drawn as a ramp.
         """
-        powers = self._posterior[0].copy()
+        powers = self._posterior[0] * self._unit
         step = (powers[1:, 0] - powers[:-1].sum(1)) * (self.jumps[1:-1] < LIKELY)
         widths = np.diff(self.basis.edges)
         before = step * widths[:-1] / (widths[:-1] + widths[1:])
@@ -171,7 +173,7 @@ class PiecewiseAverage:
             )
             for i, count in enumerate(np.rint(DRAWS * self._weights).astype(int))
         ]
-        return np.concatenate(draws).reshape(-1, self.basis.size).T
+        return self._unit * np.concatenate(draws).reshape(-1, self.basis.size).T
 
 
 def piecewise_average(points: Points, size: float, cost: float) -> PiecewiseAverage:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtri, stdtrit
@@ -12,7 +13,7 @@ from addcomp.design.functions import Functions
 DRAWS = 4000
 """Simulated errors behind a simultaneous band: its critical value is then good to about 1%."""
 
-POINTS = 400
+POINTS = 300
 """Most points over which their maximum is taken."""
 
 CHUNK = 2048
@@ -51,15 +52,19 @@ def half_widths(
         # The symmetric root does not depend on how the columns were rotated, so neither does the band.
         values, vectors = np.linalg.eigh(columns @ columns.T)
         kept = values > 1e-9 * values[-1]
-        normal, scale = standard_draws(DRAWS, len(points), degrees)
+        normal, scale = standard_normals(POINTS, DRAWS)[: len(points)], scale_errors(DRAWS, degrees)
         draws = (vectors[:, kept] * np.sqrt(values[kept])) @ (vectors[:, kept].T @ normal)
         critical = max(critical, float(np.quantile(np.abs(draws).max(0) / scale, level)))
     return errors, critical * errors
 
 
-def standard_draws(count: int, size: int, degrees: float) -> tuple[Floats, Floats]:
-    """Return seeded standard normals, shape (size, count), and ratios of an estimated to a true standard deviation."""
-    random = np.random.default_rng(0)
-    normal = random.standard_normal((size, count))
-    uniform = (np.arange(count) + 0.5) / count
-    return normal, np.sqrt(chdtri(degrees, uniform) / degrees) if degrees < 1e5 else np.ones(count)
+@lru_cache(maxsize=2)
+def standard_normals(size: int, count: int) -> Floats:
+    """Return seeded standard normal draws. They are shared between calls, so must not be changed."""
+    return np.random.default_rng(0).standard_normal((size, count))
+
+
+def scale_errors(count: int, degrees: float) -> Floats:
+    """Return ratios of an estimated to a true standard deviation, at 200 evenly spaced quantiles in turn."""
+    degrees = min(degrees, 1e6)
+    return np.resize(np.sqrt(chdtri(degrees, np.arange(0.5, 200) / 200) / degrees), count)

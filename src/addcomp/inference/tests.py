@@ -1,13 +1,14 @@
 """Tests that a curve is zero or a line, adaptive to its smoothness."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import fdtrc, fdtri
 
 from addcomp.arrays import Floats
 from addcomp.averaging.priors import cycles
-from addcomp.inference.bands import standard_draws
+from addcomp.inference.bands import scale_errors, standard_normals
 from addcomp.linear_algebra import independent, root, submatrix, whiten
 from addcomp.projection.target import Target
 
@@ -17,7 +18,8 @@ DIMENSIONS = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55])
 SHARES = np.array([3.0, 2.0, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5, 0.3])
 """How the level is divided among them: slow departures are the more common."""
 
-DRAWS = 20_000
+DRAWS = 10_000
+"""Draws under the null: a p-value of 0.05 is then good to 0.002."""
 
 
 @dataclass(frozen=True)
@@ -75,15 +77,12 @@ def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degre
         return TestResult(hypothesis, 0.0, 0, 1.0)
     sizes, first = np.unique(np.minimum(DIMENSIONS, len(scores)), return_index=True)
     shares, degrees = SHARES[first] / SHARES[first].sum(), min(degrees, 1e9)
-    normal, scale = standard_draws(DRAWS, sizes[-1], degrees)
     means = numerator = sizes.astype(np.float64)
     if covariance is not None:
         # Satterthwaite's match of two moments; the calibration below corrects what it misses.
         covariance = covariance[: sizes[-1], : sizes[-1]] + 1e-12 * np.eye(sizes[-1])
         means = covariance.diagonal().cumsum()[sizes - 1]
         numerator = means**2 / (covariance**2).cumsum(0).cumsum(1).diagonal()[sizes - 1]
-        factor = root(covariance)
-        normal = factor @ (factor / np.linalg.norm(factor, axis=0)).T @ normal
     statistics = (scores**2).cumsum()[sizes - 1] / means
     weighted = fdtrc(numerator, degrees, statistics) / shares
     best = (
@@ -94,6 +93,18 @@ def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degre
     pvalue = bound = min(float(weighted[best]), 1.0)
     if len(sizes) > 1 and bound > 1e-3:
         limits = fdtri(numerator, degrees, np.maximum(1 - weighted[best] * shares, 0)) * means
-        sums = (np.arange(sizes[-1]) < sizes[:, None]) @ normal**2
-        pvalue = max(float((sums >= limits[:, None] * scale**2).any(0).mean()), 1e-3)
+        sums = _null_sums(tuple(sizes)) if covariance is None else _sums(tuple(sizes), covariance)
+        pvalue = max(float((sums >= limits[:, None] * scale_errors(DRAWS, degrees) ** 2).any(0).mean()), 1e-3)
     return TestResult(hypothesis, float(statistics[best]), int(sizes[best]), pvalue)
+
+
+def _sums(sizes: tuple[int, ...], covariance: Floats | None = None) -> Floats:
+    """Draw the scores under the null, and return their nested sums of squares."""
+    scores = standard_normals(DIMENSIONS[-1], DRAWS)[: sizes[-1]]
+    if covariance is not None:
+        factor = root(covariance)
+        scores = factor @ (factor / np.linalg.norm(factor, axis=0)).T @ scores
+    return np.asarray((np.arange(sizes[-1]) < np.array(sizes)[:, None]) @ scores**2)
+
+
+_null_sums = lru_cache(maxsize=8)(_sums)
