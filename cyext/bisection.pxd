@@ -15,13 +15,12 @@ cdef inline void continued_powers(double u, double* square, double* cube) noexce
     cube[0] = inside * inside * (3.0 * u - 2.0 * inside)
 
 
-cdef inline void find_cells(
-    const double* edges, int cells, const double* x, int count, int* cell
-) noexcept nogil:
-    """Bisect for all values in step, so that no comparison waits on the one before it."""
-    cdef int i, half, span = cells
-    for i in range(count):
-        cell[i] = 0
+cdef inline void bisect(const double* edges, int span, const double* x, int count, int* cell) noexcept nogil:
+    """Move each `cell` on to that of its value, which is among the `span` cells from there.
+
+    All values go in step, so that no comparison waits on the one before it.
+    """
+    cdef int i, half
     while span > 1:
         half = span >> 1
         for i in range(count):

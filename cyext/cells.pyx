@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bisection cimport continued_powers, find_cells, wrap
+from bisection cimport bisect, continued_powers, wrap
 
 cdef enum:
     BLOCK = 256
@@ -25,7 +25,8 @@ def locate(const double[::1] edges, const double[:] x, bint periodic, int deriva
             for i in range(count):
                 u = x[block * BLOCK + i]
                 values[i] = wrap(u, edges[0], edges[last]) if periodic else u
-            find_cells(&edges[0], last, values, count, cell)
+                cell[i] = 0
+            bisect(&edges[0], last, values, count, cell)
             for i in range(count):
                 row = block * BLOCK + i
                 cells[row] = cell[i]

@@ -23,7 +23,7 @@ foreach name : kernels
     name,
     name + '.pyx',
     cython_args: directives + ['--module-name', 'addcomp._kernels.' + name],
-    c_args: meson.get_compiler('c').get_supported_arguments('-fno-math-errno'),
+    c_args: meson.get_compiler('c').get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
     subdir: 'addcomp/_kernels',
     install: true,
   )

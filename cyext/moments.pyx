@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.stdlib cimport free, malloc
 
-from bisection cimport continued_powers, find_cells, wrap
+from bisection cimport bisect, continued_powers, wrap
 from dispatch cimport hot
 
 cdef enum:
@@ -29,7 +29,9 @@ ctypedef struct Column:
 ctypedef struct Grid:
     const double* edges
     const double* local
-    int cells, stride, size
+    const double* reciprocals  # of the widths
+    const int* guesses  # for equal bins of the range, a cell at most `span` - 1 too low
+    int bins, span, cells, stride, size
     bint periodic
 
 ctypedef struct Term:
@@ -68,31 +70,61 @@ cdef hot expand_smooth(
 ) noexcept nogil:
     cdef int i, r, stride = grid.stride
     cdef const double* edges = grid.edges
+    cdef const double* reciprocals = grid.reciprocals
+    cdef const double* table = grid.local
     cdef const double* local
+    cdef const int* guesses = grid.guesses
     cdef double x[BLOCK]
+    cdef double square[BLOCK]
+    cdef double cube[BLOCK]
     cdef int cell[BLOCK]
     cdef double values[4]
-    cdef double u, square, cube
+    cdef double u, low = edges[0], high = edges[grid.cells]
+    cdef double last = grid.bins - 1, density = grid.bins / (high - low)
     read(column, first, count, x, 1)
     if grid.periodic:
         for i in range(count):
-            x[i] = wrap(x[i], edges[0], edges[grid.cells])
-    find_cells(edges, grid.cells, x, count, cell)
+            x[i] = wrap(x[i], low, high)
     for i in range(count):
-        x[i] = (x[i] - edges[cell[i]]) / (edges[cell[i] + 1] - edges[cell[i]])
+        u = (x[i] - low) * density
+        u = u if u > 0.0 else 0.0
+        cell[i] = <int>(u if u < last else last)
     for i in range(count):
+        cell[i] = guesses[cell[i]]
+    bisect(edges, grid.span, x, count, cell)
+    for i in range(count):
+        x[i] = (x[i] - edges[cell[i]]) * reciprocals[cell[i]]
+    for i in range(count):
+        continued_powers(x[i], square + i, cube + i)
         slot.position[i] = x[i]
         slot.cell[i] = cell[i]
         slot.start[i] = cell[i] * stride
     for i in range(count):
-        u = x[i]
-        continued_powers(u, &square, &cube)
-        local = grid.local + 16 * cell[i]
+        local = table + 16 * cell[i]
         for r in range(4):
-            values[r] = local[r] + u * local[4 + r] + square * local[8 + r] + cube * local[12 + r]
+            values[r] = local[r] + x[i] * local[4 + r] + square[i] * local[8 + r] + cube[i] * local[12 + r]
         for r in range(4):
             slot.values[4 * i + r] = values[r]
     return 0
+
+
+cdef tuple guide(const double[::1] edges):
+    """Return a `Grid`'s reciprocals, guesses and span."""
+    cdef int cells = edges.shape[0] - 1, bins = 4 * cells, span = 1, low = 0, high = 0, j
+    cdef double[::1] reciprocals = np.empty(cells)
+    cdef int[::1] guesses = np.empty(bins, dtype=np.intc)
+    cdef double density = bins / (edges[cells] - edges[0])
+    for j in range(cells):
+        reciprocals[j] = 1.0 / (edges[j + 1] - edges[j])
+    for j in range(bins):
+        while low + 1 < cells and (edges[low + 1] - edges[0]) * density < j - 0.001:
+            low += 1
+        while high + 1 < cells and (edges[high + 1] - edges[0]) * density < j + 1.001:
+            high += 1
+        guesses[j], span = low, max(span, high - low + 1)
+    for j in range(bins):
+        guesses[j] = min(guesses[j], cells - span)
+    return reciprocals, guesses, span
 
 
 cdef void expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slots) noexcept nogil:
@@ -152,24 +184,35 @@ cdef hot add_products(
     return 0
 
 
-cdef hot add_combination(const Slot* slot, const double* coefficients, int count, double* out) noexcept nogil:
-    cdef int i
-    cdef const double* c
-    cdef const double* v
+cdef hot add_combination(
+    const Slot* slots, int slot_count, const double* coefficients, int count, double* out
+) noexcept nogil:
+    cdef int a, i, r
+    cdef const double* own
+    cdef double sums[4 * BLOCK]
+    cdef double values[4]
+    for i in range(4 * count):
+        sums[i] = 0.0
+    for a in range(slot_count):
+        for i in range(count):
+            own = coefficients + slots[a].start[i]
+            for r in range(4):
+                values[r] = sums[4 * i + r] + own[r] * slots[a].values[4 * i + r]
+            for r in range(4):
+                sums[4 * i + r] = values[r]
     for i in range(count):
-        c, v = coefficients + slot.start[i], slot.values + 4 * i
-        out[i] += (c[0] * v[0] + c[2] * v[2]) + (c[1] * v[1] + c[3] * v[3])
+        out[i] += (sums[4 * i] + sums[4 * i + 1]) + (sums[4 * i + 2] + sums[4 * i + 3])
     return 0
 
 
 cdef hot add_scaled(
-    const Slot* slot, const double* scale, const Py_ssize_t* rows, int count, double* out
+    const Slot* slot, const double* scale, const Py_ssize_t* rows, int pitch, int count, double* out
 ) noexcept nogil:
     cdef int i, r
     cdef double* entry
     cdef double values[4]
     for i in range(count):
-        entry = out + rows[i] + slot.start[i]
+        entry = out + rows[i] + pitch * slot.start[i]
         for r in range(4):
             values[r] = entry[r] + scale[i] * slot.values[4 * i + r]
         for r in range(4):
@@ -188,8 +231,11 @@ cdef hot add_tallies(const Slot* slot, const double* tallies, int count, double*
     cdef int i, r
     cdef double* entry
     cdef double values[TALLIES]
+    cdef int index[BLOCK]
     for i in range(count):
-        entry = out + TALLIES * subcell(slot, i)
+        index[i] = subcell(slot, i)
+    for i in range(count):
+        entry = out + TALLIES * index[i]
         for r in range(TALLIES):
             values[r] = entry[r] + tallies[TALLIES * i + r]
         for r in range(TALLIES):
@@ -222,15 +268,20 @@ cdef class Design:
 
     def add_smooth(self, bases, variables, codes, int levels):
         """Add the functions of one basis, or the products of two, once for each level."""
-        cdef const double[::1] edges
+        cdef const double[::1] edges, reciprocals
+        cdef const int[::1] guesses
         cdef const double[:, :, ::1] local
         cdef int size = bases[0].size * (bases[1].size if len(bases) == 2 else 1)
         cdef Term* term = self.new_term(TENSOR if len(bases) == 2 else SMOOTH, size * levels, codes)
         for i, basis in enumerate(bases):
             edges, local = basis.edges, basis.by_power
-            self.alive.append(basis)
+            reciprocals, guesses, span = guide(edges)
+            self.alive.append((edges, local, reciprocals, guesses))
             term.columns[i] = self.column(variables[i], 0.0, 1.0)
-            term.grids[i] = Grid(&edges[0], &local[0, 0, 0], basis.cells, basis.stride, basis.size, basis.periodic)
+            term.grids[i] = Grid(
+                &edges[0], &local[0, 0, 0], &reciprocals[0], &guesses[0], guesses.shape[0], span,
+                basis.cells, basis.stride, basis.size, basis.periodic,
+            )
         term.stride = term.grids[0].stride
 
     def add_levels(self, codes, int levels, variable, double centre, double scale):
@@ -344,11 +395,6 @@ cdef class Design:
                     for j in range(width - 3):
                         gram[term.offset + row + r, term.offset + j] += table[4 * (row * width + j) + r]
 
-    cdef void combine(self, const double* coefficients, int count, double* out) noexcept nogil:
-        cdef int a
-        for a in range(self.slot_count):
-            add_combination(self.slots + a, coefficients, count, out)
-
     def add_times(self, coefficients, double[::1] out):
         """Add ``B @ coefficients`` to `out`."""
         cdef const double[::1] padded = self.pad(coefficients)
@@ -359,7 +405,7 @@ cdef class Design:
         with nogil:
             while first < self.rows:
                 count = self.load(first)
-                self.combine(&padded[0], count, &out[first])
+                add_combination(self.slots, self.slot_count, &padded[0], count, &out[first])
                 first += count
 
     cdef pad(self, coefficients):
@@ -383,7 +429,7 @@ cdef class Design:
                 for i in range(count):
                     rows[i] = groups[first + i] * out.shape[1]
                 for a in range(self.slot_count):
-                    add_scaled(self.slots + a, &scale[first], rows, count, &out[0, 0])
+                    add_scaled(self.slots + a, &scale[first], rows, 1, count, &out[0, 0])
                 first += count
 
     def profile(self, coefficients, const double[::1] weights, double[::1] residuals):
@@ -405,9 +451,8 @@ cdef class Design:
             base[t + 1] = base[t]
             if term.kind == SMOOTH:
                 base[t + 1] += SPLIT * term.grids[0].cells * (term.width // term.grids[0].size)
-        tables, spread = np.zeros((base[self.count], TALLIES)), np.zeros(self.columns + 3)
-        cdef double[:, ::1] table = tables
-        cdef double[::1] squares_by_column = spread
+        tables, spread = np.zeros((base[self.count], TALLIES)), np.zeros((self.columns + 3, 4))
+        cdef double[:, ::1] table = tables, by_start = spread
         cdef double tallies[TALLIES * BLOCK]
         cdef double squares[BLOCK]
         cdef Py_ssize_t origin[BLOCK]
@@ -417,7 +462,7 @@ cdef class Design:
         with nogil:
             while first < self.rows:
                 count = self.load(first)
-                self.combine(&padded[0], count, &residuals[first])
+                add_combination(self.slots, self.slot_count, &padded[0], count, &residuals[first])
                 for i in range(count):
                     w, e, tally = weights[first + i], residuals[first + i], tallies + TALLIES * i
                     squares[i], origin[i] = w * e * e, 0
@@ -428,10 +473,12 @@ cdef class Design:
                     if self.terms[t].kind == SMOOTH:
                         add_tallies(self.slots + self.terms[t].slot, tallies, count, &table[base[t], 0])
                 for t in range(self.slot_count):
-                    add_scaled(self.slots + t, squares, origin, count, &squares_by_column[0])
+                    add_scaled(self.slots + t, squares, origin, 4, count, &by_start[0, 0])
                 first += count
         parts = [tables[base[t]:base[t + 1]] for t in range(self.count) if self.terms[t].kind == SMOOTH]
-        return parts, spread[:self.columns]
+        for i in range(1, 4):
+            spread[i:, 0] += spread[:-i, i]
+        return parts, spread[:self.columns, 0]
 
     def subcells(self):
         """Return each row's sub-cell in the first term, a smooth of one variable."""

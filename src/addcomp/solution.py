@@ -1,7 +1,7 @@
 """The one fitting path: from prepared rows to an estimate of each curve."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -21,12 +21,13 @@ from addcomp.projection.adjustment import Adjustment, adjust, level_gram
 from addcomp.projection.joint import Joint
 from addcomp.projection.noise_model import NoiseModel, model_noise
 from addcomp.projection.oblique import Projection, others_factor
+from addcomp.projection.sandwich import sandwich
 from addcomp.projection.target import Target
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The estimates, one for each level of the target's factor, with all that led to them. It holds no rows."""
+    """An estimate for each level of the target's factor, with all that led to them but the rows."""
 
     survey: Survey
     layout: Layout
@@ -34,6 +35,13 @@ class Solution:
     noise: NoiseModel
     targets: list[Target]
     estimates: list[Estimate]
+    sandwich: Floats | None = None
+
+    @property
+    def edf(self) -> float:
+        """The effective number of parameters, beside any absorbed levels."""
+        others = self.joint.leverage[: self.joint.columns.nuisance_size].sum()
+        return float(others + sum(estimate.finding.edf for estimate in self.estimates))
 
     @cached_property
     def others_factor(self) -> Floats:
@@ -92,10 +100,13 @@ def solve_model(
             variance = np.maximum(variance, _slow_variance(target))
         targets.append(target)
         estimates.append(method.estimate(level, terms.target, target, variance))
-    return Solution(survey, layout, joint, noise_model, targets, estimates), adjustment
+    solution = Solution(survey, layout, joint, noise_model, targets, estimates)
+    if noise_model.robust:
+        solution = replace(solution, sandwich=sandwich(source, adjustment, solution.coefficients, solution.edf))
+    return solution, adjustment
 
 
 def _slow_variance(target: Target) -> float:
-    """Return the variance of white noise that would blur the slowest columns as much as the correlated noise does."""
+    """Return the variance of white noise that blurs slow curves as much as the correlated noise does."""
     squares = target.mean_squares.diagonal()[:6] * target.tallies.weight.sum()
     return float(np.mean(squares / np.maximum(target.projection.precision.diagonal()[:6], 1e-300)))

@@ -77,14 +77,18 @@ def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degre
         return TestResult(hypothesis, 0.0, 0, 1.0)
     sizes, first = np.unique(np.minimum(DIMENSIONS, len(scores)), return_index=True)
     shares, degrees = SHARES[first] / SHARES[first].sum(), min(degrees, 1e9)
-    means = numerator = sizes.astype(np.float64)
+    means = numerator = drawn = sizes.astype(np.float64)
+    denominator, drawn_degrees = np.full(len(sizes), degrees), degrees
     if covariance is not None:
-        # Satterthwaite's match of two moments; the calibration below corrects what it misses.
+        # Satterthwaite's match of two moments. Noise in the sandwich lowers the apparent degrees of
+        # freedom: the statistic's are corrected for that, while the draws keep the sandwich's own.
         covariance = covariance[: sizes[-1], : sizes[-1]] + 1e-12 * np.eye(sizes[-1])
         means = covariance.diagonal().cumsum()[sizes - 1]
-        numerator = means**2 / (covariance**2).cumsum(0).cumsum(1).diagonal()[sizes - 1]
+        drawn = means**2 / (covariance**2).cumsum(0).cumsum(1).diagonal()[sizes - 1]
+        numerator = 1 / np.maximum(1 / drawn - 1 / (degrees + 1), 1 / sizes)
+        denominator, drawn_degrees = degrees * numerator, 1e9
     statistics = (scores**2).cumsum()[sizes - 1] / means
-    weighted = fdtrc(numerator, degrees, statistics) / shares
+    weighted = fdtrc(numerator, denominator, statistics) / shares
     best = (
         int(weighted.argmin())
         if weighted.min() > 0
@@ -92,9 +96,10 @@ def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degre
     )
     pvalue = bound = min(float(weighted[best]), 1.0)
     if len(sizes) > 1 and bound > 1e-3:
-        limits = fdtri(numerator, degrees, np.maximum(1 - weighted[best] * shares, 0)) * means
+        limits = fdtri(drawn, min(drawn_degrees, 1e6), np.maximum(1 - weighted[best] * shares, 0)) * means
         sums = _null_sums(tuple(sizes)) if covariance is None else _sums(tuple(sizes), covariance)
-        pvalue = max(float((sums >= limits[:, None] * scale_errors(DRAWS, degrees) ** 2).any(0).mean()), 1e-3)
+        exceeded = sums >= limits[:, None] * scale_errors(DRAWS, drawn_degrees) ** 2
+        pvalue = max(float(exceeded.any(0).mean()), 1e-3)
     return TestResult(hypothesis, float(statistics[best]), int(sizes[best]), pvalue)
 
 

@@ -54,8 +54,8 @@ class Uncertainty:
         prior = maps[:, :count] * (noise.variance * joint.penalty[:count]) @ maps[:, :count].T
         working = noise.variance * joint.gram[:-1, :-1] if noise.working is None else noise.working
         covariance = maps @ working @ maps.T
-        if noise.sandwich is not None:
-            robust = maps @ noise.sandwich @ maps.T
+        if solution.sandwich is not None:
+            robust = maps @ solution.sandwich @ maps.T
             if not errors[0].exact:
                 robust = _dominating(covariance, robust, len(curves))
             covariance = robust
@@ -105,7 +105,7 @@ class Checks:
         absorbed = None if terms.absorbed is None else terms.factor_labels[terms.absorbed]
         tests = []
         for target in solution.targets:
-            sandwich = None if noise.sandwich is None else target.projection.score_covariance(noise.sandwich)
+            sandwich = None if solution.sandwich is None else target.projection.score_covariance(solution.sandwich)
             tests.append(adaptive_tests(target, sandwich, noise.degrees))
         return cls(
             tuple(tests), tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets)

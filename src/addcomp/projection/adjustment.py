@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -45,11 +45,6 @@ class Adjustment:
     profile: Profile
     rho: float | None
     dropped: tuple[str, ...]
-
-    @cached_property
-    def residuals(self) -> Residuals:
-        """The residuals of the joint fit."""
-        return Residuals.of(self.joint.columns.to_raw(self.joint.coefficients), self.moments)
 
 
 def adjust(

@@ -1,6 +1,6 @@
 """The joint least-squares fit of all terms, from which the sizes or penalties of the other terms come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -91,7 +91,9 @@ def truncate(columns: Columns, gram: Floats, rows: int) -> Joint:
                 kept[own.stop - 1 - saving.argmax() : own.stop] = False
     if kept.all():
         return full
-    return Joint.of(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), np.zeros(kept.sum() - 1), rows)
+    smaller = Joint.of(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), np.zeros(kept.sum() - 1), rows)
+    # The choice favours columns that fit the noise, so only the full model's variance is unbiased.
+    return replace(smaller, variance=full.variance, spare=full.spare)
 
 
 def first_penalty(columns: Columns, gram: Floats, rows: int) -> Floats:

@@ -21,11 +21,11 @@ LOWEST = 0.01
 class NoiseLevel:
     """The variance of weighted residuals among close neighbours, which misfit hardly touches.
 
-    `relative` has an entry a sub-cell and mean 1 over the rows, and is None where no change shows.
+    `relative` has an entry a sub-cell and mean 1 over the rows, and is constant where no change shows.
     `ceiling` is an upper confidence limit for the mean.
     """
 
-    relative: Floats | None
+    relative: Floats
     ceiling: float
 
     @classmethod
@@ -39,7 +39,7 @@ class NoiseLevel:
         within = np.maximum(squares - total**2 / weight, 0)
         spare = rows - len(runs)
         if spare < 1 or within.sum() <= 0:
-            return cls(None, np.inf)
+            return cls(np.ones(len(ranks)), np.inf)
         mean = within.sum() / spare
         dispersion = max(fourth.sum() * rows / squares.sum() ** 2 - 1, 2.0)
         ceiling = mean * (1 + 2 * np.sqrt(dispersion / spare))
@@ -47,13 +47,13 @@ class NoiseLevel:
         degrees = np.bincount(label, count - 1)
         used = np.flatnonzero(degrees >= 3)
         if len(used) < 2:
-            return cls(None, ceiling)
+            return cls(np.ones(len(ranks)), ceiling)
         degrees = degrees[used]
         local = np.maximum(np.bincount(label, within)[used] / degrees / mean, LOWEST / 3)
         place = np.bincount(label, (before[runs] + count / 2) * (count - 1))[used] / degrees
         trend = _trend(2 * place / rows - 1, np.log(local), degrees / dispersion)
         if trend is None:
-            return cls(None, ceiling)
+            return cls(np.ones(len(ranks)), ceiling)
         relative = np.maximum(np.exp(np.interp(before + tallies.count / 2, place, trend)), LOWEST)
         return cls(relative * (rows / (relative @ tallies.count)), ceiling)
 

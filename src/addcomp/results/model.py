@@ -72,7 +72,7 @@ class Model:
     def of(cls, schema: Schema, method: str, solution: Solution, adjustment: Adjustment) -> "Model":
         """Gather the results, and return to the user's units."""
         layout, joint, moments = solution.layout, solution.joint, adjustment.moments
-        unit, count = layout.response.spread, joint.columns.nuisance_size
+        unit = layout.response.spread
         squares = unit * unit * layout.mean_weight
         others = joint.columns.to_raw(solution.coefficients)
         effects = Residuals.of(others, moments).effects
@@ -91,7 +91,6 @@ class Model:
             for level, (estimate, target) in enumerate(zip(solution.estimates, solution.targets, strict=True))
         )
         raw, rows = moments.raw, solution.survey.rows
-        other_degrees = rows - moments.spare + count - joint.penalty[:count] @ joint.spread[:count]
         return cls(
             schema,
             layout,
@@ -103,7 +102,7 @@ class Model:
             solution.noise.description,
             adjustment.rho,
             float(solution.noise.marginal * squares),
-            float(other_degrees + sum(curve.finding.edf for curve in curves)),
+            rows - moments.spare + solution.edf,
             float(max(misfit, 0.0) * squares),
             float(max(raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2], 0.0) * squares),
             adjustment.dropped,
