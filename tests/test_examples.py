@@ -1,4 +1,4 @@
-"""Every example in the docstrings, the README, the manual and the vignettes runs. R blocks: see r/test_readme.py."""
+"""The Python examples of the docstrings, the README, the manual and the vignettes all run."""
 
 import doctest
 import importlib
