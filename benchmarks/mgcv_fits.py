@@ -2,6 +2,7 @@
 
 import numpy as np
 import rpy2.robjects as ro
+from rpy2.robjects import pandas2ri
 
 SETTINGS = ("default", "wide", "adaptive")
 
@@ -41,3 +42,21 @@ def component(X, z, setting):
 def pvalue(X, z):
     """Return the default fit's p-value for the first column."""
     return _call(X, z, "default")[1][0]
+
+
+_fit_formula = ro.r("""
+function(formula, data, new) {
+  formula <- as.formula(formula)
+  data[] <- lapply(data, function(column) if (is.character(column)) factor(column) else column)
+  fit <- if (nrow(data) > 5000) mgcv::bam(formula, data = data) else mgcv::gam(formula, data = data, method = "REML")
+  list(predict(fit, new, type = "terms")[, fit$smooth[[1]]$label], predict(fit, new))
+}
+""")
+
+
+def curve_and_predictions(formula, data, new):
+    """Return the first smooth term and the predictions at the `new` rows, from default bases with REML."""
+    used = [name for name in data.columns if name in formula]
+    with (ro.default_converter + pandas2ri.converter).context() as converter:
+        frames = [converter.py2rpy(frame[used].reset_index(drop=True)) for frame in (data, new)]
+    return [np.asarray(values) for values in _fit_formula(formula, *frames)]
