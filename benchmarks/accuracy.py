@@ -33,20 +33,29 @@ def risks(case, seed, settings):
 def tables(seed):
     table = pd.DataFrame([risks(case, seed, SETTINGS) for case in CASES])
     best = table[list(SETTINGS)].min(axis=1)
-    ratios = {"default / mgcv default": table["average"] / table["default"], "default / best": table["average"] / best}
+    ratios = {
+        "default / mgcv default": table["average"] / table["default"],
+        "default / best": table["average"] / best,
+    }
     logs = np.log(pd.DataFrame(ratios | {"select / best": table["select"] / best}))
     for by in ("kind", "shape"):
         means = logs.groupby([getattr(case, by) for case in CASES], sort=False).mean()
         means.loc["all"] = logs.mean()
         show(f"Risk by {by}", np.exp(means).rename_axis(by), 2)
-    table = pd.DataFrame({f"{case.noise}, {case.shape}": risks(case, seed, ["default"]) for case in NOISE_CASES}).T
-    table = pd.DataFrame({"risk / mgcv default": table["average"] / table["default"], "breaks reported": table["breaks"]})
+    table = pd.DataFrame(
+        {f"{case.noise}, {case.shape}": risks(case, seed, ["default"]) for case in NOISE_CASES}
+    ).T
+    table = pd.DataFrame(
+        {"risk / mgcv default": table["average"] / table["default"], "breaks reported": table["breaks"]}
+    )
     show("Awkward noise", table.rename_axis("noise, truth"), 2)
 
 
 def gallery(path, seed):
     figure, axes = plt.subplots(2, 3, figsize=(10.5, 5.6), layout="constrained", sharex=True)
-    for ax, shape in zip(axes.flat, ("gentle wave", "J curve", "damped wave", "V", "notch", "chirp"), strict=True):
+    for ax, shape in zip(
+        axes.flat, ("gentle wave", "J curve", "damped wave", "V", "notch", "chirp"), strict=True
+    ):
         X, z, truth = simulate(Case("gallery", shape, 1500), 1000 * seed)
         order, theirs, fit = np.argsort(X[:, 0]), component(X, z, "default"), addcomp.fit_arrays(X, z)
         x, band = X[order, 0], fit.curve(X[order, 0])
@@ -61,7 +70,9 @@ def gallery(path, seed):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--seed", type=int, default=1, help="the priors were chosen on seed 0")
     parser.add_argument("--gallery", help="draw the gallery to this file instead")
     arguments = parser.parse_args()

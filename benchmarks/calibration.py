@@ -100,7 +100,10 @@ def size(draws):
                 fit = addcomp.fit_arrays(X, z, method=method, noise=model)
                 rejected = {test: float(fit.test(test).pvalue < 0.05) for test in ("zero", "linear")}
                 rows.append({"noise": name + ", on a line" * (shape == "line"), "method": method, **rejected})
-    show("Rejections at the 5% level", pd.DataFrame(rows).pivot_table(index="noise", columns="method", sort=False))
+    show(
+        "Rejections at the 5% level",
+        pd.DataFrame(rows).pivot_table(index="noise", columns="method", sort=False),
+    )
 
 
 def power(draws):

@@ -14,7 +14,7 @@ from addcomp.estimate import Error, Estimate, Finding
 from addcomp.linear_algebra import root
 from addcomp.projection.target import Target
 
-FEWEST_POINTS = 12
+FEWEST_POINTS = 20
 """Distinct values below which a jump cannot be told from a steep slope."""
 
 LEAST_WEIGHT = 0.02

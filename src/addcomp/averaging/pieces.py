@@ -98,7 +98,8 @@ class PiecewiseAverage:
         self._weights = weights / weights.sum()
 
     def _log_cuts(self, jumps: float, corners: float) -> Floats:
-        return np.log(self._reach)[:, None] + [np.log(jumps) + self._jump_density, np.log(corners)]
+        rates = np.array([np.log(jumps) + self._jump_density, np.log(corners)])
+        return np.asarray(np.log(self._reach)[:, None] + rates)
 
     @cached_property
     def _posterior(self) -> tuple[Floats, Floats, float]:
@@ -150,16 +151,24 @@ class PiecewiseAverage:
     def curve(self) -> Functions:
         """Return the posterior mean, up to a constant.
 
-        An unlikely jump could lie anywhere near its edge, so its small step is drawn as a ramp.
+        A jump could lie anywhere in the gap between two points, so its mean is a ramp across the
+        gap. An unlikely one, whose place was not refined, is spread over the intervals beside it.
         """
-        powers = self._posterior[0] * self._unit
-        step = (powers[1:, 0] - powers[:-1].sum(1)) * (self.jumps[1:-1] < LIKELY)
-        widths = np.diff(self.basis.edges)
-        before = step * widths[:-1] / (widths[:-1] + widths[1:])
+        powers, edges = self._posterior[0] * self._unit, self.basis.edges
+        step, likely = powers[1:, 0] - powers[:-1].sum(1), self.jumps[1:-1] >= LIKELY
+        slight, widths = step * ~likely, np.diff(edges)
+        before = slight * widths[:-1] / (widths[:-1] + widths[1:])
         powers[:-1, 1] += before
-        powers[1:, 0] -= step - before
-        powers[1:, 1] += step - before
-        return Functions.of(self.basis, powers)
+        powers[1:, 0] -= slight - before
+        powers[1:, 1] += slight - before
+        curve = Functions.of(self.basis, powers)
+        low, high = self.points.gaps[self.starts[1:-1] - 1].T
+        wide = likely & (low < edges[1:-1]) & (edges[1:-1] < high)
+        if not wide.any():
+            return curve
+        corners = np.column_stack([low, edges[1:-1], high])[wide].ravel()
+        ramps = np.append(np.outer(step[wide], [0, 0, 0, 0.5, -0.5, 0.5]), [0, 0])
+        return curve + Functions.of(Basis.piecewise(np.r_[edges[0], corners, edges[-1]], 1), ramps)
 
     def draws(self) -> Floats:
         """Return the coefficients of curves drawn from the posterior with a fixed seed, a column each."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Indices
+from addcomp.design.basis import Basis
 from addcomp.projection.target import Target
 
 OUTLYING = 2.5
@@ -25,6 +26,8 @@ class Points:
     edges, place, rows : ndarray
         Before each point and after the last: an x that splits no sub-cell, its share of the
         sub-cells, and the rows below it.
+    gaps : ndarray
+        Between each two points, the ends of the stretch that holds no rows.
     """
 
     x: Floats
@@ -34,6 +37,7 @@ class Points:
     edges: Floats
     place: Floats
     rows: Floats
+    gaps: Floats
 
     @classmethod
     def of(cls, target: Target, smooth: Floats, degrees: float, variance: Floats) -> "Points":
@@ -46,14 +50,17 @@ class Points:
             count > 3, np.maximum(squares - total**2 / weight, 0) / np.maximum(count - 1, 1), np.inf
         )
         y = _tamed(y, fitted, np.sqrt(variance / weight), np.sqrt(own / weight), weight, degrees)
-        place = (
-            np.concatenate([[0], (filled[:-1] + 1 + filled[1:]) / 2 - 1e-4, [basis.cells * SUBCELLS]])
-            / SUBCELLS
-        )
-        edges = np.interp(place, np.arange(basis.cells + 1), basis.edges)
-        return cls(
-            x, y, weight / variance, fitted, edges, place / basis.cells, np.append(0, target.marginal.ranks)
-        )
+        total_cells = basis.cells * SUBCELLS
+        place = np.concatenate([[0], (filled[:-1] + 1 + filled[1:]) / 2, [total_cells]])
+        gaps = _position(basis, np.column_stack([filled[:-1] + 1, filled[1:]]))
+        edges = np.concatenate([basis.edges[:1], gaps.mean(1), basis.edges[-1:]])
+        rows = np.append(0, target.marginal.ranks)
+        return cls(x, y, weight / variance, fitted, edges, place / total_cells, rows, gaps)
+
+
+def _position(basis: Basis, subcell: Indices) -> Floats:
+    """Return the x at which sub-cells start, with the row kernel's small shift."""
+    return np.asarray(np.interp((subcell - 1e-4) / SUBCELLS, np.arange(basis.cells + 1), basis.edges))
 
 
 def _tamed(

@@ -101,13 +101,13 @@ def _needed(target: Target) -> int:
     energy = np.convolve(
         left**2 / (projection.variance * projection.information.diagonal() + 1e-300), np.ones(6)
     )
-    return int(max(24 + 2.5 * target.degrees, 16 + 3 * np.flatnonzero(energy > 22).max(initial=0)))
+    return max(int(24 + 2.5 * target.degrees), 16 + 3 * int(np.flatnonzero(energy > 22).max(initial=0)))
 
 
 def cycles(u: Floats, count: int) -> Floats:
     """Return the first `count` cosines and sines of period 1."""
     order = np.arange(count)
-    return np.cos(np.outer(u, 2 * np.pi * (order // 2 + 1)) - np.pi / 2 * (order % 2))
+    return np.asarray(np.cos(np.outer(u, 2 * np.pi * (order // 2 + 1)) - np.pi / 2 * (order % 2)))
 
 
 def _powers(u: Floats) -> Floats:
@@ -138,7 +138,9 @@ def _polynomial_priors(distinct: int) -> Priors:
 
 
 def _polynomials() -> list[tuple[float, list[Spectrum]]]:
-    return [(weight, [(0, np.array([1.0, 1.0, 0.7][:degree]))]) for degree, weight in enumerate(POLYNOMIALS, 1)]
+    return [
+        (weight, [(0, np.array([1.0, 1.0, 0.7][:degree]))]) for degree, weight in enumerate(POLYNOMIALS, 1)
+    ]
 
 
 @lru_cache(maxsize=256)

@@ -101,11 +101,13 @@ class Checks:
     def of(cls, solution: Solution) -> "Checks":
         """Run the tests and diagnostics."""
         joint, noise, terms = solution.joint, solution.noise, solution.layout.terms
-        labels = dict(enumerate((term.label for term in (*terms.smooths, *terms.parametric)), 1))
+        labels = dict(enumerate([t.label for t in terms.smooths] + [t.label for t in terms.parametric], 1))
         absorbed = None if terms.absorbed is None else terms.factor_labels[terms.absorbed]
         tests = []
         for target in solution.targets:
-            sandwich = None if solution.sandwich is None else target.projection.score_covariance(solution.sandwich)
+            sandwich = (
+                None if solution.sandwich is None else target.projection.score_covariance(solution.sandwich)
+            )
             tests.append(adaptive_tests(target, sandwich, noise.degrees))
         return cls(
             tuple(tests), tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets)
@@ -139,4 +141,4 @@ def _scaled_root(covariance: Floats, variances: Floats | None = None) -> Floats:
     """Return `root` of a covariance whose coordinates may differ greatly in scale."""
     scale = np.sqrt(np.abs(covariance.diagonal() if variances is None else variances))
     scale = np.maximum(scale, 1e-8 * scale.max()) + 1e-150
-    return scale[:, None] * root(covariance / scale / scale[:, None], 1e-13)
+    return np.asarray(scale[:, None] * root(covariance / scale / scale[:, None], 1e-13))

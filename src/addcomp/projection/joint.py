@@ -11,7 +11,7 @@ from addcomp.linear_algebra import cholesky, invert, submatrix
 VARIANCE_FLOOR = 1e-15
 """Rounding error of the residual variance, in units of the response's half range squared."""
 
-AMPLITUDES = np.linspace(0, 1, 20)[:, None]
+AMPLITUDES = np.linspace(0, 1, 26)[:, None]
 """Steps on the log scale between the least and the greatest prior variance."""
 
 ROUNDS = 2
@@ -91,7 +91,9 @@ def truncate(columns: Columns, gram: Floats, rows: int) -> Joint:
                 kept[own.stop - 1 - saving.argmax() : own.stop] = False
     if kept.all():
         return full
-    smaller = Joint.of(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), np.zeros(kept.sum() - 1), rows)
+    smaller = Joint.of(
+        columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), np.zeros(kept.sum() - 1), rows
+    )
     # The choice favours columns that fit the noise, so only the full model's variance is unbiased.
     return replace(smaller, variance=full.variance, spare=full.spare)
 
@@ -99,8 +101,8 @@ def truncate(columns: Columns, gram: Floats, rows: int) -> Joint:
 def first_penalty(columns: Columns, gram: Floats, rows: int) -> Floats:
     """Return light penalties, which still leave most of the rows for the residuals."""
     frequency = columns.frequency
-    terms = max(1, np.count_nonzero(frequency == 1))
-    reach = max(rows - np.count_nonzero(frequency == 0), 1) / (4 * terms)
+    terms = max(1, int(np.count_nonzero(frequency == 1)))
+    reach = max(rows - int(np.count_nonzero(frequency == 0)), 1) / (4 * terms)
     return np.asarray(rows / 2 * (frequency / min(reach, 12.0)) ** 4)
 
 
@@ -119,15 +121,16 @@ def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats) -> Joint:
     starts, term = np.flatnonzero(first), first.cumsum() - 1
     frequency = columns.frequency[free]
     shape = (frequency / frequency[starts][term]) ** -4  # that of a cubic smoothing spline
+    highest = np.maximum(1 / np.minimum.reduceat(shape, starts), 30)[term]
     floor = 1e-11 * np.maximum(gram.diagonal()[free], 1.0)
     for _ in range(ROUNDS):
         ridge = joint.penalty[free]
         spread = joint.spread[free]
         precision = np.maximum(1 / spread - ridge, 1e-9 * ridge)
         signal = (joint.coefficients[free] / spread) ** 2 / joint.variance
-        # From a third of the noise in one coefficient up to several times the response's range.
+        # From a third of the noise in one coefficient up to the response's range in the fastest.
         low = 0.1 / rows
-        prior = shape * (low * (30 / joint.variance / low) ** AMPLITUDES)
+        prior = shape * low * np.exp(np.log(highest / joint.variance / low) * AMPLITUDES)
         gain = 1 + prior * precision
         posterior = prior / gain
         evidence = np.add.reduceat(signal * posterior - np.log(gain), starts, axis=1) / 2

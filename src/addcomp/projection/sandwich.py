@@ -22,7 +22,8 @@ def sandwich(source: Source, adjustment: Adjustment, coefficients: Floats, edf: 
     if isinstance(moments.correlation, RandomIntercepts) and isinstance(source, InMemory):
         scores = layout.weights(source.rows) * residuals.values(layout, source.rows)
         sums = cluster_sums(source, layout, moments.absorbed, scores)[0]
-        if moments.absorbed is not None and _is_nested(moments.absorbed.codes, source.rows.groups):
+        absorbed, groups = moments.absorbed, source.rows.groups
+        if absorbed is not None and groups is not None and _is_nested(absorbed.codes, groups):
             spare += rows - moments.spare - 1  # as is usual, levels within clusters cost nothing
         factor = len(sums) / (len(sums) - 1) * (rows - 1) / spare
         raw = outer_sum(source, sums, np.full(len(sums), factor))
@@ -31,7 +32,7 @@ def sandwich(source: Source, adjustment: Adjustment, coefficients: Floats, edf: 
     return columns.reduce(raw)[:-1, :-1]
 
 
-def _is_nested(inner: Codes, outer: Codes | None) -> bool:
+def _is_nested(inner: Codes, outer: Codes) -> bool:
     owner = np.empty(inner.max() + 1, dtype=np.int32)
     owner[inner] = outer
     return bool((owner[inner] == outer).all())
