@@ -42,6 +42,9 @@ addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset 
                     na.action = stats::na.exclude, ..., noise = "auto") { # nolint: object_name_linter.
   formula <- stats::as.formula(formula, parent.frame())
   env <- environment(formula)
+  if (!is.null(data) && !is.list(data) && !is.environment(data)) {
+    refuse("data must be a data frame or a list, not a ", class(data)[1], ". Try as.data.frame().")
+  }
   roles <- c(list(weights = row_variable(substitute(weights), env)), noise_variables(noise))
   roles <- Filter(Negate(is.null), lapply(roles, look_up, data))
   model <- read_formula(formula, data, unlist(lapply(roles, `[[`, "columns")))

@@ -47,6 +47,18 @@ in_user_types <- function(table, fit) {
   table
 }
 
+from_days <- function(days, original) {
+  if (inherits(original, "Date")) {
+    .Date(days)
+  } else if (inherits(original, "POSIXct")) {
+    .POSIXct(86400 * days, attr(original, "tzone"))
+  } else if (inherits(original, "difftime")) {
+    `units<-`(.difftime(days, "days"), units(original))
+  } else {
+    days
+  }
+}
+
 #' Test that the curve is zero or a line
 #'
 #' The test adapts to smooth and rough alternatives. Its statistic is that of the alternative which
@@ -87,7 +99,7 @@ component_test <- function(fit, hypothesis = "zero", group = NULL) {
 component_finding <- function(fit, group = NULL) {
   finding <- member(fit, "finding", group = level_name(group))
   finding$weights <- stats::setNames(vapply(finding$weights, `[[`, 0, 2), vapply(finding$weights, `[[`, "", 1))
-  finding$breaks <- if (length(finding$breaks)) finding$breaks else numeric()
+  finding$breaks <- from_days(as.double(unlist(finding$breaks)), fit$model[[fit$target]])
   finding
 }
 

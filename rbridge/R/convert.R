@@ -55,7 +55,7 @@ as_array <- function(values) {
 
 decode <- function(value) {
   if (!is.list(value)) {
-    return(if (length(dim(value)) == 1) as.vector(value) else value)
+    return(if (length(dim(value)) == 1) `dim<-`(value, NULL) else value)
   }
   value <- lapply(value, decode)
   switch(c(value[[".type"]], "list")[1],

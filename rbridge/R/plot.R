@@ -61,7 +61,7 @@ draw_rows <- function(fit, group, partial, rug, colour) {
   rows <- rows[seq(1, length(rows), length.out = min(length(rows), most_points))]
   values <- fit$model[[fit$target]][rows]
   if (length(partial)) {
-    graphics::points(values, partial[rows], pch = 16, cex = 0.5, col = grDevices::adjustcolor(colour, 0.4))
+    graphics::points(values, partial[rows], pch = 16, cex = 0.8, col = grDevices::adjustcolor(colour, 0.4))
   }
   if (rug) {
     graphics::rug(as.double(values), col = colour, quiet = TRUE)

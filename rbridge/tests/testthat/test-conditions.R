@@ -9,6 +9,7 @@ test_that("errors are plain R conditions that name the cause", {
     "no column 'v'" = quote(addcomp(y ~ s(x), d, weights = "v")),
     "constant is always" = quote(addcomp(y ~ s(x) - 1, d)),
     "needs a response" = quote(addcomp(~ s(x), d)),
+    "not a matrix" = quote(addcomp(y ~ s(x), as.matrix(d))),
     "no curve" = quote(addcomp(y ~ 1, d)),
     "name the size" = quote(addcomp(y ~ s(x, 4), d)),
     "period" = quote(addcomp(y ~ s(hour, bs = "cc"), d)),

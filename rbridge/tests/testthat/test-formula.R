@@ -61,6 +61,12 @@ test_that("dates, times and durations come back as such", {
   }
 })
 
+test_that("a break in time is given as a date", {
+  d$day <- as.Date("2020-01-01") + d$time
+  breaks <- component_finding(addcomp(I(b + 9 * (time > 200)) ~ s(day), d))$breaks
+  expect_lt(abs(difftime(breaks, as.Date("2020-01-01") + 200, units = "days")), 3)
+})
+
 test_that("subset and missing values apply to the weights and the clusters too", {
   gaps <- transform(d, id = replace(id, 2, NA), up = replace(b > 0, 3, NA), g = replace(g, 4, NA))
   model <- y ~ s(x) + up + g

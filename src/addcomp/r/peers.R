@@ -106,14 +106,17 @@ gam_term <- function(term) {
 
 # A smoother for gam's backfitting loop: least squares on the cubic splines with these knots.
 fixed <- function(x, knots) {
+  splines <- function(x) splines::splineDesign(as.vector(knots), as.vector(x), outer.ok = TRUE)
+  factored <- NULL # Once, since the weights of a Gaussian model stay the same in every sweep.
   smoother <- function(x, y, w, xeval = NULL) {
-    splines <- function(x) splines::splineDesign(as.vector(knots), as.vector(x), outer.ok = TRUE)
-    fit <- stats::lm.wfit(splines(x), y, w)
-    if (is.null(xeval)) {
-      list(residuals = fit$residuals, nl.df = fit$rank - 2, var = 0)
-    } else {
-      drop(splines(xeval) %*% replace(fit$coefficients, is.na(fit$coefficients), 0))
+    if (is.null(factored)) {
+      factored <<- qr(sqrt(w) * splines(x))
     }
+    if (is.null(xeval)) {
+      return(list(residuals = qr.resid(factored, sqrt(w) * y) / sqrt(w), nl.df = factored$rank - 2, var = 0))
+    }
+    coefficients <- qr.coef(factored, sqrt(w) * y)
+    drop(splines(xeval) %*% replace(coefficients, is.na(coefficients), 0))
   }
   label <- deparse1(sys.call())
   structure(x, class = "smooth", call = bquote(.(smoother)(data[[.(label)]], z, w)))
