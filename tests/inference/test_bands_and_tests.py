@@ -88,13 +88,13 @@ def test_correlated_noise_is_measured_and_not_taken_for_signal(method):
         time[:, None], lfilter([1], [1, -0.8], noise), noise=addcomp.AR1(), method=method
     )
     assert fit.rho == pytest.approx(0.8, abs=0.04)
-    assert fit.edf < 8  # over 40 if the rows are taken as independent
+    assert fit.edf < 8  # over 30 if the rows are taken as independent
     cluster = time // 50
     fit = addcomp.fit_arrays(
         cluster[:, None], noise + noise[cluster.astype(int)], noise=addcomp.Clustered(cluster), method=method
     )
     assert fit.rho == pytest.approx(0.5, abs=0.15)
-    assert fit.edf < 8  # over 40 if the rows are taken as independent
+    assert fit.edf < 8  # over 30 if the rows are taken as independent
 
 
 def test_inflation_is_the_classical_factor_for_a_correlated_line():

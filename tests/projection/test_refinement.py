@@ -13,7 +13,7 @@ def test_a_confounder_with_a_jump_leaves_no_trace_in_the_curve():
         "z ~ s(x) + s(w)", {"x": x, "w": w, "z": 10 * (w > 0.43) + random.standard_normal(20_000)}
     )
     assert np.abs(fit.component(x)).max() < 0.1
-    assert fit.sigma2 < 1.03
+    assert fit.sigma2 < 1.05  # the jump falls inside a cell even at the finest knots
 
 
 def test_a_long_trend_gets_hundreds_of_knots():
