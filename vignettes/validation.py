@@ -121,7 +121,7 @@ def diamonds():
         yield name, f"{np.sqrt(np.mean(gaps**2)):.3f}"
 
 
-def correlated(correlation, rows=500):
+def correlated(correlation, rows=300):
     rng = np.random.default_rng(0)
     x, other, noise = rng.standard_normal((3, rows))
     w = correlation * x + np.sqrt(1 - correlation**2) * other

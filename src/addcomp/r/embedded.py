@@ -1,5 +1,6 @@
 """The R that rpy2 embeds: running this package's R files in it, and giving it addcomp's functions."""
 
+import atexit
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
@@ -46,7 +47,9 @@ def expose() -> None:
 
 @cache
 def _answerer() -> Any:
+    """Return `answer` as an R function, which works only while Python holds it."""
     ri = _interface()
+    atexit.register(_answerer.cache_clear)  # Freed any later, it makes rpy2 print an error.
     return ri.rternalize(lambda request, arguments: as_r(answer(request[0], as_python(arguments))))
 
 
