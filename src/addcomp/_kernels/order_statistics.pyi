@@ -1,0 +1,3 @@
+from addcomp.arrays import Floats
+
+def order_statistics(ordered: Floats, count: int) -> tuple[Floats, Floats]: ...
