@@ -14,6 +14,7 @@ kernels = [
   'knot_insertion',
   'partition_search',
   'moments',
+  'order_statistics',
   'partition_average',
   'rank',
 ]

@@ -18,17 +18,18 @@ cdef inline Py_ssize_t run_end(const double[::1] ordered, Py_ssize_t position) n
 
 
 def order_statistics(const double[::1] ordered, Py_ssize_t count):
-    """Return distinct values and their ranks: the least, `count` evenly spaced ones, and the one after each."""
-    values, ranks = np.empty(2 * count + 1), np.empty(2 * count + 1)
+    """Return the least value, `count` evenly spaced ones and the one after each, with their ranks."""
+    values, ranks = np.empty(2 * count + 2), np.empty(2 * count + 2)
     cdef double[::1] value = values, rank = ranks
-    cdef Py_ssize_t size = ordered.shape[0], reached = 0, found = 0, i, position
+    cdef Py_ssize_t size = ordered.shape[0], reached = 0, found = 0, i, end
     with nogil:
-        for i in range(2 * count + 1):
-            position = (i + 1) // 2 * size // count - 1 if i % 2 else reached
-            if i % 2 == 0 and found > 1 and rank[found - 2] > i // 2 * size // count - 1:
-                continue  # the value after this order statistic is already in
-            if reached <= position < size:
-                reached = run_end(ordered, position)
-                value[found], rank[found] = ordered[position], reached
+        for i in range(count + 1):
+            end = run_end(ordered, max(i * size // count - 1, 0))
+            if end > reached:
+                value[found], rank[found], reached = ordered[end - 1], end, end
+                found += 1
+            if end == reached < size:
+                reached = run_end(ordered, end)
+                value[found], rank[found] = ordered[end], reached
                 found += 1
     return values[:found], ranks[:found]

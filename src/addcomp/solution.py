@@ -102,7 +102,9 @@ def solve_model(
         estimates.append(method.estimate(level, terms.target, target, variance))
     solution = Solution(survey, layout, joint, noise_model, targets, estimates)
     if noise_model.robust:
-        solution = replace(solution, sandwich=sandwich(source, adjustment, solution.coefficients, solution.edf))
+        solution = replace(
+            solution, sandwich=sandwich(source, adjustment, solution.coefficients, solution.edf)
+        )
     return solution, adjustment
 
 

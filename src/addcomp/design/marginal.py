@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from addcomp._kernels.order_statistics import order_statistics
 from addcomp.arrays import Floats, Indices
 
 QUANTILES = 4096
 """Order statistics kept: two for each of the most cells that a term may have."""
+
+FEW_QUANTILES = 256
+"""Enough for a term that starts from the default number of cells."""
 
 MERGED_SIZE = 1 << 16
 """Values that a sum of chunks may hold before it is thinned; the rank error stays below 1%."""
@@ -28,17 +32,9 @@ class Marginal:
     ranks: Floats
 
     @classmethod
-    def of(cls, column: Floats) -> "Marginal":
-        """Summarise a column that is not empty."""
-        ordered = np.sort(column)
-        count = len(ordered)
-        if count <= QUANTILES:
-            starts = _starts(ordered)
-            return cls(ordered[starts[:-1]], starts[1:].astype(np.float64))
-        picked = ordered[np.arange(1, QUANTILES + 1) * count // QUANTILES - 1]
-        following = np.minimum(ordered.searchsorted(picked, "right"), count - 1)
-        values = np.unique(np.concatenate([ordered[:1], picked, ordered[following]]))
-        return _merged(values, ordered.searchsorted(values, "right").astype(np.float64))
+    def of(cls, column: Floats, count: int = QUANTILES) -> "Marginal":
+        """Summarise a column that is not empty, by `count` order statistics if it is long."""
+        return _merged(*order_statistics(np.sort(column), len(column) if len(column) <= QUANTILES else count))
 
     def __add__(self, other: "Marginal") -> "Marginal":
         values, position = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)

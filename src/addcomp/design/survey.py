@@ -11,7 +11,7 @@ from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
 from addcomp.design.knots import smooth_edges
 from addcomp.design.layout import Layout, Units
-from addcomp.design.marginal import Marginal
+from addcomp.design.marginal import FEW_QUANTILES, QUANTILES, Marginal
 from addcomp.errors import AddcompError, NotIdentifiableError
 from addcomp.inputs.recipe import counted
 from addcomp.inputs.rows import Rows
@@ -54,13 +54,14 @@ class Survey:
 
         def marginal(variable: Variable) -> Marginal:
             values, period = rows.numeric[variable[0]], variable[1]
-            return Marginal.of(
-                values if period is None else period[0] + (values - period[0]) % np.ptp(period)
-            )
+            wrapped = values if period is None else period[0] + (values - period[0]) % np.ptp(period)
+            return Marginal.of(wrapped, QUANTILES if variable[0] in detailed else FEW_QUANTILES)
 
-        variables = list(
-            {(v, term.period): 0 for term in (terms.target, *terms.smooths) for v in term.variables}
-        )
+        smooths = (terms.target, *terms.smooths)
+        variables = list({(v, term.period): 0 for term in smooths for v in term.variables})
+        detailed = {
+            v for term in smooths if term is terms.target or term.k or term.df for v in term.variables
+        }
         columns = [
             rows.response,
             *(np.ones(1) if t.value is None else rows.numeric[t.value] for t in terms.parametric),
