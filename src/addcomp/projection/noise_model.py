@@ -75,7 +75,7 @@ def model_noise(source: Source, adjustment: Adjustment, noise: Noise, known: flo
     close = known or min(variance, max(level.ceiling for level in levels) * rows / left)
     if noise == "equal" or (noise == "auto" and known):
         return NoiseModel("equal variances", variance, constant(close), degrees)
-    robust = noise == "heteroscedastic" or varies_with_covariates(joint, moments.raw, adjustment.profile)
+    robust = noise == "heteroscedastic" or varies_with_covariates(joint, moments, adjustment.profile)
     shares = _level_shares(tallies) if robust else [1.0] * len(tallies)
     relative = [share * level.relative for share, level in zip(shares, levels, strict=True)]
     scale, meat, notes = LocalVariance(np.concatenate(relative)), None, []

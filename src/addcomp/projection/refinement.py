@@ -27,16 +27,15 @@ def refine(layout: Layout, profile: Profile, variance: float, fixed: list[bool])
     Terms marked `fixed` keep their knots. The target's are added only when most cells need them,
     since its local features belong to the estimator.
     """
-    bases, room = list(layout.bases), MAX_COLUMNS - layout.size
-    tables = iter(profile.tables)
-    changed = False
-    for i, term in enumerate(layout.smooths):
-        if len(bases[i]) == 2:
-            continue
-        (basis,), table = bases[i], next(tables)
-        if fixed[i]:
-            continue
-        split = _ill_fitted(table, variance).reshape(-1, basis.cells).any(0)
+    marks = _ill_fitted(profile.tables, variance)
+    if not marks.any():
+        return None
+    bases, room, changed = list(layout.bases), MAX_COLUMNS - layout.size, False
+    curves = [i for i, own in enumerate(bases) if len(own) == 1]
+    ends = np.cumsum([len(table) // SUBCELLS for table in profile.tables])
+    for i, marked in zip(curves, np.split(marks, ends[:-1]), strict=True):
+        term, (basis,) = layout.smooths[i], bases[i]
+        split = marked.reshape(-1, basis.cells).any(0) & (not fixed[i])
         added = 3 * int(split.sum())
         cost = added * layout.levels(term.by)
         if added and basis.cells + added <= MOST_CELLS and cost <= room and (i or split.mean() > 0.5):
@@ -46,24 +45,18 @@ def refine(layout: Layout, profile: Profile, variance: float, fixed: list[bool])
     return replace(layout, bases=tuple(bases)) if changed else None
 
 
-def _ill_fitted(table: Floats, variance: float) -> Mask:
+def _ill_fitted(tables: list[Floats], variance: float) -> Mask:
     """Mark cells whose parts have mean residuals too large for noise, be it heavy-tailed or unequal."""
-    cells = len(table) // SUBCELLS
-    split = np.zeros(cells, dtype=np.bool_)
+    cells = np.array([len(table) // SUBCELLS for table in tables])
+    starts, rows = cells.cumsum() - cells, tables[0][:, 0].sum()
+    finest = np.concatenate(tables).T[[1, 2, 4]]
+    split = np.zeros(cells.sum(), dtype=np.bool_)
     for parts, threshold in CELL_THRESHOLDS.items():
-        if parts < SUBCELLS:
-            sums = (_merger(parts) @ table.reshape(cells, SUBCELLS, -1)).T
-        else:
-            sums = table.reshape(cells, parts, -1).T
-        count, weight, total, _, total_variance = sums[:5]
-        filled = count > 0
-        score = (total**2 / (np.maximum(total_variance, variance * weight) + ~filled)).sum(0)
-        excess = score - filled.sum(0)
-        if excess.sum() > MATERIAL * count.sum():
-            everywhere = excess.sum() > 6 * np.sqrt(2 * filled.sum())
-            split |= ((score > threshold) | (everywhere & (excess > np.sqrt(parts)))) & (filled.sum(0) > 2)
+        weight, total, total_variance = finest.reshape(3, -1, SUBCELLS // parts) @ np.ones(SUBCELLS // parts)
+        squares = total**2 / (np.maximum(total_variance, variance * weight) + (weight == 0))
+        score, filled = np.array([squares, weight > 0]).reshape(2, -1, parts) @ np.ones(parts)
+        excess = np.add.reduceat(score - filled, starts)
+        everywhere = (excess > 6 * np.sqrt(2 * np.add.reduceat(filled, starts))).repeat(cells)
+        suspect = (score > threshold) | (everywhere & (score - filled > np.sqrt(parts)))
+        split |= suspect & (filled > 2) & (excess > MATERIAL * rows).repeat(cells)
     return split
-
-
-def _merger(parts: int) -> Floats:
-    return np.eye(parts).repeat(SUBCELLS // parts, axis=1)

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.special import chdtri
 
 from addcomp.arrays import Floats
-from addcomp.linear_algebra import independent, whiten
+from addcomp.linear_algebra import independent, submatrix, whiten
+from addcomp.moments.gram import Moments
 from addcomp.moments.profile import Profile, Tallies
 from addcomp.projection.joint import Joint
 
 ENTRY, STEP = 7.0, 4.0
-"""Chi-square prices of leaving a constant variance, and of each degree. Equal noise pays under 1 time in 500."""
+"""Chi-square prices of leaving a constant variance and of each degree: 11 is the 0.1% point for a slope."""
 
 LOWEST = 0.01
 """The least local variance, relative to the mean: a stretch without visible noise is not trusted further."""
@@ -71,19 +72,18 @@ def _trend(place: Floats, values: Floats, precision: Floats) -> Floats | None:
     return scores[:size] @ orthonormal[:size]
 
 
-def varies_with_covariates(joint: Joint, gram: Floats, profile: Profile) -> bool:
+def varies_with_covariates(joint: Joint, moments: Moments, profile: Profile) -> bool:
     """Test, at the 0.1% level, whether the squared residuals depend on the other terms' slow columns.
 
-    This is Koenker's form of the Breusch-Pagan test. `gram` is that of the raw columns.
+    This is Koenker's form of the Breusch-Pagan test.
     """
     rows, squares, fourth = profile.tables[0][:, [0, 3, 5]].sum(0)
     spread = fourth / rows - (squares / rows) ** 2
-    slow = joint.columns.keep(
-        (joint.columns.frequency <= 1) & (np.arange(len(joint.columns)) < joint.columns.nuisance_size)
-    )
-    if spread <= 0 or len(slow) < 2:
+    columns, gram, plain = joint.columns, moments.raw, moments.absorbed is None
+    chosen = np.flatnonzero(columns.frequency[: columns.nuisance_size] <= 1)
+    if spread <= 0 or len(chosen) < 2:
         return False
-    kept, factor = independent(slow.reduce(gram)[:-1, :-1])
-    products = slow.from_raw(profile.squares_by_column - squares / rows * gram[-2])
+    kept, factor = independent(submatrix(joint.gram if plain else columns.reduce(gram), chosen))
+    products = columns.from_raw(profile.squares_by_column - squares / rows * gram[-2])[chosen]
     scores = whiten(factor, products[kept])
     return bool(scores @ scores / spread > chdtri(max(len(kept) - 1, 1), 0.001))
