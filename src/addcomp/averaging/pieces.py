@@ -148,19 +148,23 @@ class PiecewiseAverage:
         inner = self.starts[split, None] + np.diff(self.starts)[split, None] * np.arange(1, 4) // 4
         return np.union1d(self.starts, inner)
 
+    def _softened(self, powers: Floats) -> Floats:
+        """Spread each unlikely jump, whose place was not refined, over the intervals beside it."""
+        powers, widths = powers * self._unit, np.diff(self.basis.edges)
+        step = (powers[..., 1:, 0] - powers[..., :-1, :].sum(-1)) * (self.jumps[1:-1] < LIKELY)
+        after = step * widths[1:] / (widths[:-1] + widths[1:])
+        powers[..., :-1, 1] += step - after
+        powers[..., 1:, 0] -= after
+        powers[..., 1:, 1] += after
+        return powers
+
     def curve(self) -> Functions:
         """Return the posterior mean, up to a constant.
 
-        A jump could lie anywhere in the gap between two points, so its mean is a ramp across the
-        gap. An unlikely one, whose place was not refined, is spread over the intervals beside it.
+        A jump could lie anywhere in the gap between two points, so its mean is a ramp across the gap.
         """
-        powers, edges = self._posterior[0] * self._unit, self.basis.edges
+        powers, edges = self._softened(self._posterior[0]), self.basis.edges
         step, likely = powers[1:, 0] - powers[:-1].sum(1), self.jumps[1:-1] >= LIKELY
-        slight, widths = step * ~likely, np.diff(edges)
-        before = slight * widths[:-1] / (widths[:-1] + widths[1:])
-        powers[:-1, 1] += before
-        powers[1:, 0] -= slight - before
-        powers[1:, 1] += slight - before
         curve = Functions.of(self.basis, powers)
         low, high = self.points.gaps[self.starts[1:-1] - 1].T
         wide = likely & (low < edges[1:-1]) & (edges[1:-1] < high)
@@ -182,7 +186,7 @@ class PiecewiseAverage:
             )
             for i, count in enumerate(np.rint(DRAWS * self._weights).astype(int))
         ]
-        return self._unit * np.concatenate(draws).reshape(-1, self.basis.size).T
+        return self._softened(np.concatenate(draws)).reshape(-1, self.basis.size).T
 
 
 def piecewise_average(points: Points, size: float, cost: float) -> PiecewiseAverage:

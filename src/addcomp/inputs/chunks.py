@@ -168,6 +168,13 @@ class PolarsChunks(_LocalChunks):
     def frames(self, columns: list[str]) -> Generator[Any, None, None]:
         import polars as pl
 
+        if tuple(map(int, pl.__version__.split(".")[:2])) < (
+            1,
+            37,
+        ):  # earlier ones end a failing query silently
+            raise AddcompError(
+                f"A LazyFrame needs Polars 1.37 or later, not {pl.__version__}. Upgrade, or collect it."
+            )
         with _reading("the LazyFrame (pass its path to have the file named)", pl.exceptions.PolarsError):
             yield from self._frame.select(columns).collect_batches(chunk_size=CHUNK_ROWS)
 
