@@ -4,6 +4,7 @@
 
 Case number i depends on i alone, so ``--first i --cases 1`` repeats it and shows its traceback. Any
 warning other than addcomp's own counts as a fault. The exit status is 1 if there is a fault.
+Every tenth case goes through fit_arrays.
 """
 
 import argparse
@@ -141,7 +142,10 @@ def run(number, folder):
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", addcomp.AddcompWarning)
         try:
-            fit = addcomp.fit(formula, table, **options)
+            if number % 10:
+                fit = addcomp.fit(formula, table, **options)
+            else:
+                fit = addcomp.fit_arrays(table[list("xabg")], table.z, method=options["method"])
         except addcomp.AddcompError as error:
             return "refused: " + " ".join(re.sub(r"\w+\(.*?\)+|[\d,]*\d", "_", str(error)).split()[:9])
         examine(fit, table, Path(folder) / "case.addcomp")

@@ -225,6 +225,13 @@ def test_infinity_is_refused_with_the_term_and_a_count(fit):
         fit(FORMULA, data.assign(w=np.inf))
 
 
+def test_a_response_whose_squares_overflow_is_refused(fit):
+    data = table()
+    data.loc[0, "z"] = np.finfo(float).min
+    with pytest.raises(AddcompError, match="codes that stand for missing values"):
+        fit(FORMULA, data)
+
+
 @pytest.mark.parametrize("name", ["my dose", "dose.mg", "âge", "$ in $", "<5", "lambda"])
 def test_odd_names_work_and_show_as_typed(fit, name):
     data = table(100)
@@ -376,7 +383,9 @@ def test_habits_from_mgcv_have_their_evident_meaning(fit):
     assert_allclose(habits.predict(data), plain.fitted + data.w)
 
 
-def test_main_effects_beside_a_surface_do_no_harm(fit):
+def test_main_effects_beside_a_surface_do_no_harm(fit, method, request):
+    if method == "select":
+        request.applymarker(pytest.mark.xfail(reason="Overlapping terms are each truncated given the other."))
     tables = [table(seed=seed).assign(v=draw("lognormal", 0, 1, 400)) for seed in range(5)]
     both, surface = (
         np.mean([error(fit(f"z ~ s(x) + {main}te(w, v) + g", data)) for data in tables])

@@ -15,7 +15,10 @@ from results import version_1
 
 import addcomp
 
-RICH = "z ~ s(day, by=g, k=5) + te(w, v, k=4) + s(h, bs='cc', period=30, k=4) + g:factor(h > 9) + v:g + factor(id)"
+RICH = (
+    "z ~ s(day, by=g, k=5) + te(w, v, k=4) + s(h, bs='cc', period=30, k=4)"
+    " + g:factor(h > 9) + v:g + factor(id)"
+)
 
 
 @pytest.fixture
@@ -80,7 +83,7 @@ def test_a_failed_save_leaves_the_earlier_file_and_nothing_else(data, path, monk
 
     before = path.read_bytes()
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="No space left.*fit"):
+    with pytest.raises(OSError, match=r"No space left.*fit"):
         addcomp.fit("z ~ s(w)", data).save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]

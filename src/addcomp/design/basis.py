@@ -56,7 +56,7 @@ class Basis:
     @cached_property
     def constant(self) -> Floats:
         """The coefficients of the function 1."""
-        return (np.arange(self.size) % self.stride == 0).astype(np.float64)
+        return np.asarray(np.arange(self.size) % self.stride == 0, np.float64)
 
     @cached_property
     def centres(self) -> Floats:
@@ -109,7 +109,7 @@ class Basis:
 
     def _columns(self, cell: Indices) -> Indices:
         # Below degree 3 a cell's spare functions are zero, so any valid column serves for them.
-        return np.minimum(self.stride * cell[:, None] + np.arange(4), self.size - 1)
+        return np.asarray(np.minimum(self.stride * cell[:, None] + np.arange(4), self.size - 1))
 
 
 def _knots(edges: Floats, periodic: bool) -> Floats:

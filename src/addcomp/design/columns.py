@@ -165,7 +165,7 @@ def smooth_columns(
         ):
             if variable in curves and term.df is None:
                 order = order[(across[order] > 0) | (order == 0)]
-        matrix, frequency = np.kron(matrix, other)[:, order], both[order]
+        matrix, frequency = np.asarray(np.kron(matrix, other)[:, order], np.float64), both[order]
     return matrix[:, 1:], frequency[1:] * (term.df is None)
 
 
@@ -179,7 +179,8 @@ def _waves(cells: int, periodic: bool) -> tuple[Floats, Floats]:
     if periodic:
         cycles = (np.arange(cells) + 1) // 2
         phase = np.where((np.arange(cells) % 2 == 0) & (cycles > 0), np.pi / 2, 0.0)
-        return np.cos(np.outer(np.arange(cells + 3), cycles) * (2 * np.pi / cells) - phase), 2.0 * cycles
+        angle = np.outer(np.arange(cells + 3), cycles) * (2 * np.pi / cells)
+        return np.cos(angle - phase), 2 * cycles.astype(np.float64)
     position = Basis.splines(np.linspace(0, 1, cells + 1)).centres
     frequency = np.maximum(np.arange(-1.0, cells + 2), 0)
     matrix = np.sin(np.pi * np.outer(position, frequency))

@@ -33,7 +33,8 @@ def smooth_edges(term: Smooth, marginal: Marginal, rows: int, *, target: bool = 
         cells = max(2, min(cells, marginal.distinct))
         return off_the_data(np.linspace(*term.period, cells + 1))
     if marginal.distinct == 1:
-        return marginal.values[0] + np.array([0.0, max(1.0, abs(marginal.values[0]))])
+        only = marginal.values.item()
+        return np.array([only, only + max(1.0, abs(only))])
     if term.df is not None or cells == 1:
         return marginal.quantile_edges(cells)
     edges = marginal.values if marginal.distinct <= cells + 1 else _blended_edges(marginal, cells)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from math import sqrt
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +18,9 @@ from addcomp.inputs.recipe import counted
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.terms import Parametric, Smooth, Terms
 from addcomp.limits import MAX_CELLS
+
+EXTREME = 1e130
+"""Range of the response beyond which, or below whose inverse, its variances leave the range of doubles."""
 
 Variable = tuple[int, tuple[float, float] | None]
 """A position in ``Rows.numeric``, and the period by which its values are wrapped."""
@@ -96,7 +100,7 @@ def plan_layout(
     names = knot_names(terms)
     if unknown := set(knots).difference(*names):
         raise AddcompError(
-            f"knots names {min(unknown)!r}, which is none of {[n for ns in names for n in ns]}."
+            f"knots names {min(unknown, key=str)!r}, which is none of {[n for ns in names for n in ns]}."
         )
     if survey.distinct(terms.target) == [1]:
         raise NotIdentifiableError(
@@ -120,6 +124,12 @@ def plan_layout(
     response, *units = (
         _units(low, high) for low, high in zip(survey.low.tolist(), survey.high.tolist(), strict=True)
     )
+    if not 1 / EXTREME < response.spread * sqrt(survey.weight / survey.rows) < EXTREME:
+        raise AddcompError(
+            f"The response runs from {survey.low[0]:.3g} to {survey.high[0]:.3g}, and its weighted squares "
+            "do not fit in floating point. Rescale it or the weights, or drop codes that stand for "
+            "missing values."
+        )
     for i, parametric in enumerate(terms.parametric):
         if not _may_centre(parametric, terms):
             units[i] = Units(

@@ -19,7 +19,7 @@ DETERMINED = 1e-6
 FAINT_SHARE, FAINT_ROWS = 1e-6, 1e-3
 """A wave is dropped when others leave less than this share of it, and less than this much of one row.
 
-Overlapping terms, as in ``s(a) + te(a, b)``, have many such waves, which together defeat a Cholesky factor.
+Overlapping terms, as in ``s(a) + te(a, b)``, have many such waves, which defeat a Cholesky factor.
 """
 
 
@@ -42,7 +42,7 @@ def screen(
     """
     count, frequency = columns.nuisance_size, columns.frequency[: columns.nuisance_size]
     target_size = len(columns.targets) if shrunk else len(columns) - count
-    fixed = np.count_nonzero(frequency == 0)
+    fixed = int(np.count_nonzero(frequency == 0))
     # Lower frequencies go first, so that a line is never lost to another term's waves.
     order = np.argsort(frequency, kind="stable")[: fixed + max(rows - fixed - target_size, 0) // 2]
     faint = np.minimum(FAINT_SHARE * norms[order], FAINT_ROWS) * (frequency[order] > 0)

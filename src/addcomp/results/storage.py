@@ -54,7 +54,7 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
     np.save(numbers, np.frombuffer(encoder.numbers, "<f8"), allow_pickle=False)
     if len(tree) + numbers.tell() > MAX_FILE_BYTES:
         raise AddcompError(f"The fit takes more than the limit of {MAX_FILE_BYTES:,} bytes for a file.")
-    temporary = path.with_name(f".{secrets.token_hex(6)}.addcomp.tmp")
+    temporary = path.parent / f".{secrets.token_hex(6)}.addcomp.tmp"
     try:
         with temporary.open("xb") as file:
             with zipfile.ZipFile(file, "w") as archive:
