@@ -25,7 +25,7 @@ Overlapping terms, as in ``s(a) + te(a, b)``, have many such waves, which defeat
 
 @dataclass(frozen=True)
 class Screened:
-Overlapping terms, as in ``s(a) + te(a, b)``, have many, and they defeat a Cholesky factor.
+    """The columns that remain, their Gram matrix with the response, and the labels of dropped blocks."""
 
     columns: Columns
     gram: Floats
