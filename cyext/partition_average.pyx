@@ -29,8 +29,7 @@ ctypedef struct Message:
     double jump, corner, mean, variance
 
 ctypedef struct Joined:
-    # A piece's log weight given its neighbours, and the shift of theta along each end.
-    double weight
+    # The shift of theta along each end, given the piece's neighbours.
     double shift[2]
 
 
@@ -84,15 +83,18 @@ cdef inline void factorise(const double* sums, double width, const double* prior
 
 
 cdef inline double join(
-    const Piece* piece, int degree, const Message* left, const Message* right, int corners, Joined* out
+    const Piece* piece, int degree, const Message* left, const Message* right, int corners, double least, Joined* out
 ) noexcept nogil:
-    """Weigh a piece between two messages; bit 0 of `corners` marks a corner on the left, bit 1 on the right."""
+    """Weigh a piece between two messages, or give up if the log weight cannot exceed `least`.
+
+    Bit 0 of `corners` marks a corner on the left, and bit 1 one on the right.
+    """
     cdef double miss0 = left.mean, miss1 = right.mean, v0 = left.variance, v1 = right.variance, both = 0.0
-    cdef double weight = piece.evidence[degree]
+    cdef double weight = piece.evidence[degree], volume = 1.0
     cdef int k
     out.shift[0] = out.shift[1] = 0.0
     weight += (left.corner if corners & 1 else left.jump) + (right.corner if corners & 2 else right.jump)
-    if corners and weight > -INFINITY:
+    if corners and weight > least:
         for k in range(degree + 1):
             miss0 -= piece.ends[0][k] * piece.score[k]
             miss1 -= piece.ends[1][k] * piece.score[k]
@@ -101,15 +103,16 @@ cdef inline double join(
             both += piece.ends[0][k] * piece.ends[1][k]
         if corners & 1:
             out.shift[0] = miss0 / v0
-            weight -= 0.5 * (miss0 * miss0 / v0 + log(v0)) + HALF_LOG_TAU
+            weight, volume = weight - 0.5 * miss0 * out.shift[0] - HALF_LOG_TAU, v0
             miss1, v1 = miss1 - both * out.shift[0], max(v1 - both * both / v0, 1e-12 * v1)
         if corners & 2:
             out.shift[1] = miss1 / v1
-            weight -= 0.5 * (miss1 * miss1 / v1 + log(v1)) + HALF_LOG_TAU
+            weight, volume = weight - 0.5 * miss1 * out.shift[1] - HALF_LOG_TAU, volume * v1
             if corners & 1:
                 out.shift[0] -= both * out.shift[1] / v0
-    out.weight = weight
-    return weight
+        if weight > least:
+            weight -= 0.5 * log(volume)
+    return weight if weight > least else -INFINITY
 
 
 cdef class Pieces:
@@ -273,7 +276,7 @@ cdef class Pieces:
         cdef int i, j, k, degree, corners, reached
         cdef double theta[4]
         cdef double sums[11]
-        cdef double weight, total, parameters = 0.0
+        cdef double weight, bound, least, total, parameters = 0.0
         with nogil:
             for i in range(self.size):
                 reached = i
@@ -281,23 +284,23 @@ cdef class Pieces:
                     sums[k] = 0.0
                 for j in range(i + 1, self.size + 1):
                     piece = self.piece(i, j)
-                    weight = max(lefts[i].jump, lefts[i].corner) + max(rights[j].jump, rights[j].corner)
-                    if not piece.best + weight > evidence - NEGLIGIBLE:
+                    bound = max(lefts[i].jump, lefts[i].corner) + max(rights[j].jump, rights[j].corner)
+                    if not piece.best + bound > evidence - NEGLIGIBLE:
                         continue
                     total = theta[0] = theta[1] = theta[2] = theta[3] = 0.0
                     for degree in range(4):
-                        if not piece.evidence[degree] + degrees[degree] + weight > evidence - NEGLIGIBLE:
+                        least = evidence - NEGLIGIBLE - degrees[degree]
+                        if not piece.evidence[degree] + bound > least:
                             continue
                         for corners in range(4):
-                            join(piece, degree, lefts + i, rights + j, corners, &joined)
-                            joined.weight += degrees[degree] - evidence
-                            if joined.weight > -NEGLIGIBLE:
-                                joined.weight = exp(min(joined.weight, 50.0))
-                                total += joined.weight
-                                probability[i, corners & 1] += joined.weight
-                                parameters += joined.weight * (degree + 1 - (corners & 1))
+                            weight = join(piece, degree, lefts + i, rights + j, corners, least, &joined)
+                            if weight > least:
+                                weight = exp(min(weight + degrees[degree] - evidence, 50.0))
+                                total += weight
+                                probability[i, corners & 1] += weight
+                                parameters += weight * (degree + 1 - (corners & 1))
                                 for k in range(degree + 1):
-                                    theta[k] += joined.weight * shifted(piece, &joined, k)
+                                    theta[k] += weight * shifted(piece, &joined, k)
                     if total > 0.0:
                         for k in range(reached, j):
                             self.extend(i, k, sums)
@@ -347,7 +350,6 @@ cdef class Pieces:
         cdef const Message* lefts = <const Message*>&forward[0, 0]
         cdef Message left, right
         cdef Piece drawn
-        cdef const Piece* piece
         cdef Joined joined
         cdef int draw, i, j, k, option, corner
         cdef double top, total
@@ -360,13 +362,10 @@ cdef class Pieces:
                     top = -INFINITY
                     for option in range(8 * j):
                         i, k = option >> 3, (option >> 1) & 3
-                        piece = self.piece(i, j)
-                        total = piece.evidence[k] + degrees[k] + max(lefts[i].jump, lefts[i].corner)
-                        weights[option] = -INFINITY
-                        if total > top - NEGLIGIBLE:
-                            total = join(piece, k, lefts + i, &right, corner | (option & 1), &joined)
-                            weights[option] = total + degrees[k]
-                            top = max(top, weights[option])
+                        total = top - NEGLIGIBLE - degrees[k]
+                        total = join(self.piece(i, j), k, lefts + i, &right, corner | (option & 1), total, &joined)
+                        weights[option] = total + degrees[k]
+                        top = max(top, weights[option])
                     total = 0.0
                     for option in range(8 * j):
                         if weights[option] > top - NEGLIGIBLE:
@@ -381,7 +380,7 @@ cdef class Pieces:
                     for k in range(4):
                         drawn.score[k] += normal[draw, j - 1, k]
                     left.mean += sqrt(left.variance) * normal[draw, j - 1, 4]
-                    join(&drawn, (option >> 1) & 3, &left, &right, corner | (option & 1), &joined)
+                    join(&drawn, (option >> 1) & 3, &left, &right, corner | (option & 1), -INFINITY, &joined)
                     right.mean = 0.0
                     for k in range(4):
                         theta[k] = shifted(&drawn, &joined, k) if k <= (option >> 1) & 3 else 0.0
