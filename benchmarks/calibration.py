@@ -28,7 +28,7 @@ NOISES = (
 
 
 def noisy(noise, shape, draw, signal=1.0, rows=600):
-    """Return covariates correlated 0.5, a response with the named noise, the truth, and the `noise=` to fit with."""
+    """Return covariates correlated 0.5, a response with the named noise, the truth, and its `noise=`."""
     random = np.random.default_rng([NOISES.index(noise), draw])
     latent = (random.standard_normal((rows, 1)) + random.standard_normal((rows, 4))) / np.sqrt(2)
     error, model, cluster = random.standard_normal(rows), "auto", np.arange(rows) % 50

@@ -48,7 +48,8 @@ _fit_formula = ro.r("""
 function(formula, data, new) {
   formula <- as.formula(formula)
   data[] <- lapply(data, function(column) if (is.character(column)) factor(column) else column)
-  fit <- if (nrow(data) > 5000) mgcv::bam(formula, data = data) else mgcv::gam(formula, data = data, method = "REML")
+  large <- nrow(data) > 5000
+  fit <- if (large) mgcv::bam(formula, data = data) else mgcv::gam(formula, data = data, method = "REML")
   list(predict(fit, new, type = "terms")[, fit$smooth[[1]]$label], predict(fit, new))
 }
 """)

@@ -33,7 +33,8 @@ def diagonalise(
     cdef Py_ssize_t p
     with nogil:
         for p in range(first.shape[0]):
-            size, spread, own = bounds[p + 1] - bounds[p], &spreads[bounds[p]], <double*>&functions[0, first[p]]
+            size, spread = bounds[p + 1] - bounds[p], &spreads[bounds[p]]
+            own = <double*>&functions[0, first[p]]
             total = 1e-300
             for i in range(size):
                 total += norms[first[p] + i] * spread[i] * spread[i]

@@ -165,7 +165,8 @@ cdef void expand(const Term* term, Py_ssize_t first, int count, Slot* slot) noex
 
 
 cdef hot add_products(
-    double* table, const Py_ssize_t* rows, const double* left, const int* start, const double* right, int count
+    double* table, const Py_ssize_t* rows, const double* left, const int* start, const double* right,
+    int count,
 ) noexcept nogil:
     """Add each row's 4-by-4 outer product, which lies in 16 contiguous entries of the table."""
     cdef int i, b
@@ -305,7 +306,8 @@ cdef class Design:
         if self.count == self.capacity or self.slots != NULL:
             raise IndexError("no room for another term")
         cdef Term* term = self.terms + self.count
-        term.kind, term.slot, term.offset, term.width, term.stride = kind, self.slot_count, self.columns, width, 1
+        term.kind, term.slot, term.offset = kind, self.slot_count, self.columns
+        term.width, term.stride = width, 1
         term.codes = Column(NULL, 0, 0.0, 0.0)
         for i in range(4):
             term.columns[i] = term.codes
@@ -346,9 +348,10 @@ cdef class Design:
         # Each term has a table: a row for each first column of its slots, by all later columns, by 4.
         cdef Py_ssize_t[::1] base = np.zeros(self.count + 1, dtype=np.intp)
         cdef int t, count
-        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t first = 0, later
         for t in range(self.count):
-            base[t + 1] = base[t] + 4 * <Py_ssize_t>self.terms[t].width * (self.columns + 3 - self.terms[t].offset)
+            later = self.columns + 3 - self.terms[t].offset
+            base[t + 1] = base[t] + 4 * later * self.terms[t].width
         storage = np.zeros(base[self.count] + 8)
         cdef double[::1] table = storage[-storage.ctypes.data // 8 % 8:]
         result = np.zeros((self.columns, self.columns))

@@ -3,6 +3,7 @@
 A piece has a degree from 0 to 3, a flat prior on its level and Gaussian priors on its other Legendre
 coefficients. Two pieces meet in a jump or in a corner. With jumps alone the recursion is exact. At a
 corner it matches values, and the value that one side hands on is summarised by its mean and variance.
+The response must be in units of its mean's standard error: pruning takes every density to be below 1.
 """
 
 import numpy as np
@@ -46,7 +47,9 @@ cdef inline void translate(const double* sums, int count, double offset, double*
         out[k] += moved[k]
 
 
-cdef inline void factorise(const double* sums, double width, const double* prior, double* lower, Piece* piece) noexcept nogil:
+cdef inline void factorise(
+    const double* sums, double width, const double* prior, double* lower, Piece* piece
+) noexcept nogil:
     """Fill `piece`, and `lower` with L (its diagonal inverted), from 7 sums of w x**k and 4 of w y x**k."""
     cdef double m[7]
     cdef double t[4]
@@ -83,7 +86,8 @@ cdef inline void factorise(const double* sums, double width, const double* prior
 
 
 cdef inline double join(
-    const Piece* piece, int degree, const Message* left, const Message* right, int corners, double least, Joined* out
+    const Piece* piece, int degree, const Message* left, const Message* right, int corners, double least,
+    Joined* out,
 ) noexcept nogil:
     """Weigh a piece between two messages, or give up if the log weight cannot exceed `least`.
 
@@ -232,7 +236,8 @@ cdef class Pieces:
                             continue
                         if weight > reach:
                             factor = exp(reach - weight)
-                            total, first, second, reach = total * factor, first * factor, second * factor, weight
+                            total, first, second = total * factor, first * factor, second * factor
+                            reach = weight
                         if value + source.jump > reach - NEGLIGIBLE:
                             weight = exp(value + source.jump - reach)
                             total += weight
@@ -311,7 +316,9 @@ cdef class Pieces:
         probability[0, 0] = 0.0
         return curve, weights, cuts, parameters
 
-    cdef void paint(self, int i, int j, const double* sums, double* theta, double[:, ::1] powers) noexcept nogil:
+    cdef void paint(
+        self, int i, int j, const double* sums, double* theta, double[:, ::1] powers
+    ) noexcept nogil:
         """Add the polynomial that `theta` stands for to intervals i to j - 1. It overwrites `theta`."""
         cdef double lower[16]
         cdef double p[4]
@@ -351,7 +358,7 @@ cdef class Pieces:
         cdef Message left, right
         cdef Piece drawn
         cdef Joined joined
-        cdef int draw, i, j, k, option, corner
+        cdef int draw, i, j, k, option, corner, corners
         cdef double top, total
         cdef double theta[4]
         cdef double sums[11]
@@ -363,7 +370,8 @@ cdef class Pieces:
                     for option in range(8 * j):
                         i, k = option >> 3, (option >> 1) & 3
                         total = top - NEGLIGIBLE - degrees[k]
-                        total = join(self.piece(i, j), k, lefts + i, &right, corner | (option & 1), total, &joined)
+                        corners = corner | (option & 1)
+                        total = join(self.piece(i, j), k, lefts + i, &right, corners, total, &joined)
                         weights[option] = total + degrees[k]
                         top = max(top, weights[option])
                     total = 0.0

@@ -14,7 +14,7 @@ from addcomp.design.functions import Functions
 
 @dataclass(frozen=True)
 class Habit:
-    """A prior on partitions: its weight, the expected jumps and corners, and the chances of degrees 0 to 3."""
+    """A prior on partitions: its weight, the expected jumps and corners, and each degree's chance."""
 
     weight: float
     jumps: float
@@ -190,7 +190,7 @@ class PiecewiseAverage:
 
 
 def piecewise_average(points: Points, size: float, cost: float) -> PiecewiseAverage:
-    """Average over coarse cuts, then refine around the likely ones while pieces can rival the smooth `cost`."""
+    """Average over coarse cuts, then refine the likely ones while pieces can rival the smooth `cost`."""
     even = points.place.searchsorted(np.arange(FIRST_INTERVALS + 1) / FIRST_INTERVALS - 1e-9)
     average = PiecewiseAverage(points, np.unique(even), size)
     for _ in range(3):

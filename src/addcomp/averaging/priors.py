@@ -95,7 +95,7 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
 
 
 def _needed(target: Target) -> int:
-    """Return a generous count of sines: well past the joint fit's detail, and past any left in its residuals."""
+    """Return a count of sines well past the joint fit's detail, and past any left in its residuals."""
     projection = target.projection
     left = projection.score - projection.information @ target.pilot
     energy = np.convolve(

@@ -39,7 +39,7 @@ class Spread:
 def half_widths(
     error: Callable[[Floats], Floats], x: Floats, level: float, degrees: float, *, simultaneous: bool
 ) -> tuple[Floats, Floats]:
-    """Return the standard errors at `x` and the band's half widths, where `error` gives a `Spread`'s columns."""
+    """Return the standard errors and the band's half widths at `x`; `error` is like a `Spread`."""
     chunks = np.array_split(x, 1 + len(x) // CHUNK)
     errors = np.concatenate([np.linalg.norm(error(chunk), axis=1) for chunk in chunks])
     critical = float(stdtrit(degrees, (1 + level) / 2))

@@ -45,7 +45,7 @@ class TestResult:
 
 
 def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> tuple[TestResult, ...]:
-    """Test along a line and then cosines of rising frequency. `sandwich` is the robust covariance of the score."""
+    """Test along a line, then cosines of rising frequency. `sandwich` is the score's robust covariance."""
     projection = target.projection
     functions = target.coordinates(target.basis.interpolate(lambda x: _alternatives(target, x)))
     precision = functions.T @ projection.precision @ functions

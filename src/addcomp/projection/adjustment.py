@@ -24,7 +24,7 @@ REFINEMENTS = 3
 """Most rounds of adding knots. Each costs two passes, and divides a cell by four."""
 
 TargetColumns = Callable[[int, Layout, Floats, int], tuple[Floats, Floats]]
-"""From a level, the layout, its Gram matrix and the dimensions it may have, to its columns and frequencies."""
+"""From a level, the layout, its Gram matrix and its most dimensions, to its columns and frequencies."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def adjust(
     shrunk: bool,
     fixed: list[bool],
 ) -> Adjustment:
-    """Fit all terms jointly, adding knots to the smooths that are not `fixed` until the residuals are clean."""
+    """Fit all terms jointly, adding knots to those not `fixed` until the residuals are clean."""
     for attempt in range(REFINEMENTS + 1):
         moments = collect(source, layout, survey.rows, noise)
         columns = _columns(layout, survey, moments, target_columns)
