@@ -340,6 +340,8 @@ def test_a_cycle_has_the_users_period_even_where_the_data_miss_its_ends(fit):
     assert error(result, np.arange(24), lambda x: np.sin(x * np.pi / 12)) < 0.06
     with pytest.raises(AddcompError, match="period"):
         fit("z ~ s(x, bs='cc')", data)
+    with pytest.raises(AddcompError, match="rounding hides its place in the cycle"):
+        fit("z ~ s(x, bs='cc', period=24)", data.assign(x=data.x * 1e18))
 
 
 def test_beyond_the_range_the_curve_is_a_line_with_a_widening_band(fit):

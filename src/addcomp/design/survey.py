@@ -22,6 +22,9 @@ from addcomp.limits import MAX_CELLS
 EXTREME = 1e130
 """Range of the response beyond which, or below whose inverse, its variances leave the range of doubles."""
 
+MOST_CYCLES = 1e12
+"""Periods from zero within which a double still gives the phase to four digits."""
+
 Variable = tuple[int, tuple[float, float] | None]
 """A position in ``Rows.numeric``, and the period by which its values are wrapped."""
 
@@ -58,6 +61,11 @@ class Survey:
 
         def marginal(variable: Variable) -> Marginal:
             values, period = rows.numeric[variable[0]], variable[1]
+            if period is not None and np.abs(values).max() > MOST_CYCLES * (period[1] - period[0]):
+                raise AddcompError(
+                    f"{terms.numeric_labels[variable[0]]} lies so many periods from zero that rounding hides "
+                    "its place in the cycle. Check that period= is in its units."
+                )
             wrapped = values if period is None else period[0] + (values - period[0]) % np.ptp(period)
             return Marginal.of(wrapped, QUANTILES if variable[0] in detailed else FEW_QUANTILES)
 

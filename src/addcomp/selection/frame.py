@@ -41,7 +41,10 @@ class Frame:
             # Centring makes one function redundant, and the first is always a part of the constant.
             free, reduced = np.eye(basis.size)[:, 1:], centred[1:, 1:]
         else:
-            free = orthonormalise(np.column_stack([basis.constant, functions]), NEGLIGIBLE**2)[0][:, 1:]
+            # A cycle's tied coefficients are left out, so that rounding cannot untie them.
+            untied = basis.cells if basis.periodic and basis.is_spline else basis.size
+            free = orthonormalise(np.column_stack([basis.constant, functions])[:untied], NEGLIGIBLE**2)[0]
+            free = free[np.arange(basis.size) % untied, 1:]
             reduced = free.T @ centred @ free
         if not reduced.size or reduced.diagonal().max() <= NEGLIGIBLE**2:
             return cls(basis, gram, free[:, :0], free[:, :0].T)
