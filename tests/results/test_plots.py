@@ -29,9 +29,10 @@ def test_the_line_and_the_band_are_those_of_curve(data, options):
     )
 
 
-def test_a_jump_is_drawn_upright(data):
+def test_a_jump_is_drawn_within_the_gap_between_two_rows(data):
     x, y = addcomp.fit(FORMULA, data).plot().lines[-1].get_data()
-    assert np.diff(y)[np.diff(x) < 1e-6].sum() == pytest.approx(3, abs=0.2)
+    before, after = np.interp([data.x[data.x < 0.4].max(), data.x[data.x > 0.4].min()], x, y)
+    assert after - before == pytest.approx(3, abs=0.2)
 
 
 def test_partial_residuals_follow_the_reference_and_the_rug_marks_the_rows(data):
