@@ -385,9 +385,7 @@ def test_habits_from_mgcv_have_their_evident_meaning(fit):
     assert_allclose(habits.predict(data), plain.fitted + data.w)
 
 
-def test_main_effects_beside_a_surface_do_no_harm(fit, method, request):
-    if method == "select":
-        request.applymarker(pytest.mark.xfail(reason="Overlapping terms are each truncated given the other."))
+def test_main_effects_beside_a_surface_do_no_harm(fit):
     tables = [table(seed=seed).assign(v=draw("lognormal", 0, 1, 400)) for seed in range(5)]
     both, surface = (
         np.mean([error(fit(f"z ~ s(x) + {main}te(w, v) + g", data)) for data in tables])

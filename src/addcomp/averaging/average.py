@@ -20,7 +20,7 @@ FEWEST_POINTS = 20
 LEAST_WEIGHT = 0.02
 """Pieces with less weight are left out, so that a smooth curve has no trace of a corner."""
 
-CAUTION = 2.0
+CAUTION = 2.2
 """Factor on the variance that a band allows for bias, for features too small to have been detected.
 
 At 1 the bands are Bayesian, and covered 87% of some rough curves in simulations.
@@ -41,13 +41,15 @@ def average(target: Target, variance: Floats | None) -> Estimate:
         pieces = piecewise_average(points, smooth.size, smooth.cost)
         weight = float(expit(pieces.evidence + smooth.cost))
     if weight < LEAST_WEIGHT:
-        finding = _finding(smooth, 0.0, 0.0, smooth.degrees, ())
+        finding = _finding(smooth.kinds, smooth.degrees, ())
         return Estimate(curve, smooth.mean, finding, partial(smooth_error, target, smooth, smooth.mean))
     rough = _centred(pieces.curve(), target)
     degrees = (1 - weight) * smooth.degrees + weight * pieces.degrees
-    finding = _finding(smooth, weight, weight * pieces.broken, degrees, _breaks(pieces, weight))
+    finding = _finding((1 - weight) * smooth.kinds + weight * pieces.kinds, degrees, _breaks(pieces, weight))
     error = partial(_mixed_error, target, smooth, pieces, weight, rough + curve * -1.0)
-    return Estimate(curve * (1 - weight) + rough * weight, smooth.mean, finding, error)
+    # The pieces were fitted beside the joint fit's other terms, so their share must keep those.
+    coefficients = (1 - weight) * smooth.mean + weight * target.pilot
+    return Estimate(curve * (1 - weight) + rough * weight, coefficients, finding, error)
 
 
 def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Error:
@@ -112,15 +114,10 @@ def _breaks(pieces: PiecewiseAverage, weight: float) -> tuple[float, ...]:
     return tuple(sorted(found))
 
 
-def _finding(
-    smooth: SmoothAverage, pieces: float, broken: float, degrees: float, breaks: tuple[float, ...]
-) -> Finding:
-    flat, linear = smooth.flat * (1 - pieces), smooth.linear * (1 - pieces)
-    weights = (
-        ("flat", flat),
-        ("linear", linear),
-        ("smooth", max(1 - flat - linear - broken, 0.0)),
-        ("with breaks", broken),
-    )
+def _finding(kinds: Floats, degrees: float, breaks: tuple[float, ...]) -> Finding:
+    """Name the curve, from the weights of flat curves, lines and curves with a jump."""
+    flat, linear, broken = kinds.tolist()
+    curved = max(1 - flat - linear - broken, 0.0)
+    weights = (("flat", flat), ("linear", linear), ("smooth", curved), ("with breaks", broken))
     kind = "with breaks" if breaks else max(weights[:3], key=lambda pair: pair[1])[0]
-    return Finding(kind, degrees, weights, breaks)
+    return Finding(kind, float(degrees), weights, breaks)

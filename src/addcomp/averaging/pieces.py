@@ -124,17 +124,19 @@ class PiecewiseAverage:
         """The expected number of parameters, without the constant."""
         return self._posterior[2]
 
-    @cached_property
-    def broken(self) -> float:
-        """The probability of at least one jump."""
-        total = 0.0
+    @property
+    def kinds(self) -> Floats:
+        """The probabilities of a single constant, of a single line, and of at least one jump."""
+        kinds, uncut = np.zeros(3), self._log_cuts(NEVER, NEVER)
+        single = [self._pieces.sweep(uncut, np.log(np.eye(4)[d] + NEVER), False)[1] for d in (0, 1)]
         for i in np.flatnonzero(self._weights):
+            degrees, evidence = self._degrees[i], self._forward[i][1]
+            unbroken = evidence
             if HABITS[i].jumps > NEVER:
-                unbroken = self._pieces.sweep(
-                    self._log_cuts(NEVER, HABITS[i].corners), self._degrees[i], False
-                )[1]
-                total -= self._weights[i] * np.expm1(min(unbroken - self._forward[i][1], 0))
-        return float(total)
+                unbroken = self._pieces.sweep(self._log_cuts(NEVER, HABITS[i].corners), degrees, False)[1]
+            chances = np.exp(np.minimum(np.append(single + degrees[:2], unbroken) - evidence, 0))
+            kinds += self._weights[i] * np.append(chances[:2], 1 - chances[2])
+        return kinds
 
     def finer(self) -> Indices | None:
         """Return `starts` with more cuts next to the likely ones, or None if none can be added."""

@@ -15,6 +15,9 @@ AMPLITUDES = np.linspace(0, 1, 14)[:, None]
 LEAST, GREATEST = 2.0, 30.0
 """Those two, as multiples of one coefficient's noise and of the joint fit's mean square."""
 
+FAINT = 0.5
+"""A candidate with fewer degrees of freedom than this, beyond zero or a line, is reported as that."""
+
 RESOLUTION = 1e13
 """The largest ratio of the curve's mean square to its estimate's variance that doubles can weigh."""
 
@@ -32,8 +35,10 @@ class SmoothAverage:
         The posterior mean.
     cost : float
         The log-likelihood at the mean, less the log evidence: the price of flexibility.
-    flat, linear : float
-        The posterior weights of the zero curve and of the line.
+    flat : float
+        The posterior weight of the zero curve.
+    kinds : ndarray
+        Those of nearly flat curves, of nearly straight ones, and (0) of curves with a jump.
     size : float
         The mean square that the curve is expected to have.
     """
@@ -82,10 +87,10 @@ class SmoothAverage:
         flat = FLAT * np.exp(-top)
         total = alone.sum() + around.sum() + flat
         self._alone, self._around = alone / total, around / total
-        self.flat, self.linear = (
-            float(flat / total),
-            0.0 if target.basis.periodic else float(self._alone[:, 0].sum()),
-        )
+        self.flat = float(flat / total)
+        faint = by_prior(variance * d) < FAINT
+        lines = 0.0 if target.basis.periodic else self._alone[:, 0] @ ~faint[:, 0]
+        self.kinds = np.array([self.flat + self._alone[faint].sum(), lines + self._around[faint].sum(), 0])
         self._variance, self._g, self._q, self._slope, self._slope_variance = (
             variance,
             g,

@@ -76,19 +76,26 @@ def penalised(gram: Floats, penalty: Floats) -> Floats:
 def truncate(columns: Columns, gram: Floats, rows: int) -> Joint:
     """Keep of each other smooth term the leading columns that minimise Mallows' Cp.
 
-    Each term is judged with all other columns in the model, the whole of the target's among them.
+    Each term is judged with all other columns still in the model, the whole of the target's among them.
     """
     full = Joint.of(columns, gram, np.zeros(len(columns)), rows)
     kept = np.ones(len(columns) + 1, dtype=np.bool_)
+    root, coefficients = full.inverse_factor, full.coefficients
     for block, own in zip(columns.blocks, columns.slices, strict=True):
         if block.term != 0 and (free := np.count_nonzero(block.frequency)):
             backwards = slice(own.stop - 1, own.stop - 1 - free, -1)
-            part = full.inverse_factor[:, backwards]
+            part = root[:, backwards]
             # The rise in the residual sum of squares as the last columns go, one by one.
-            loss = (invert(cholesky(part.T @ part)) @ full.coefficients[backwards]) ** 2
-            saving = (2 * full.variance - loss).cumsum()
+            whitening = invert(cholesky(part.T @ part))
+            scores = whitening @ coefficients[backwards]
+            saving = (2 * full.variance - scores**2).cumsum()
             if saving.max() > 0:
-                kept[own.stop - 1 - saving.argmax() : own.stop] = False
+                gone = 1 + int(saving.argmax())
+                kept[own.stop - gone : own.stop] = False
+                # Later terms are judged without these columns, or two that overlap would both go.
+                directions = part @ whitening[:gone].T
+                overlap = directions.T @ root
+                root, coefficients = root - directions @ overlap, coefficients - scores[:gone] @ overlap
     if kept.all():
         return full
     smaller = Joint.of(

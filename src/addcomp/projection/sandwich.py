@@ -9,6 +9,7 @@ from addcomp.moments.gram import Residuals, weighted_gram
 from addcomp.moments.groups import outer_sum
 from addcomp.moments.threads import InMemory
 from addcomp.projection.adjustment import Adjustment
+from addcomp.projection.joint import VARIANCE_FLOOR
 
 
 def sandwich(source: Source, adjustment: Adjustment, coefficients: Floats, edf: float) -> Floats:
@@ -29,7 +30,8 @@ def sandwich(source: Source, adjustment: Adjustment, coefficients: Floats, edf: 
         raw = outer_sum(source, sums, np.full(len(sums), factor))
     else:
         raw = rows / spare * weighted_gram(source, layout, moments, residuals)
-    return columns.reduce(raw)[:-1, :-1]
+    # Without noise the residuals are smaller still than the rounding error of the scores.
+    return columns.reduce(raw + VARIANCE_FLOOR * moments.gram)[:-1, :-1]
 
 
 def _is_nested(inner: Codes, outer: Codes) -> bool:
