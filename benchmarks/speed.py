@@ -1,7 +1,7 @@
 """Time and peak memory of addcomp beside other additive-model packages, on the same data and cores.
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install pygam gamrs mgcv-rust
-    python benchmarks/speed.py --peer-python /tmp/peers/bin/python
+    python -m venv .environments/peers && .environments/peers/bin/pip install pygam gamrs mgcv-rust
+    python benchmarks/speed.py --peer-python .environments/peers/bin/python
 
 Each measurement has its own process, and follows a warm-up on a few rows. addcomp runs with its defaults.
 Each peer runs on one thread and on all cores, and its better time counts. Peers get their quick settings:

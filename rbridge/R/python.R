@@ -1,6 +1,6 @@
 # The one place where Python is called.
 
-session <- new.env()
+imported <- new.env()
 
 ask <- function(request, ...) {
   arguments <- encode(list(...))
@@ -18,15 +18,15 @@ member <- function(fit, name, ...) {
 }
 
 bridge <- function() {
-  if (is.null(session$bridge)) {
+  if (is.null(imported$bridge)) {
     # Left alone, reticulate may download a Python of its own, which would not hold addcomp.
     if (!nzchar(Sys.getenv("RETICULATE_USE_MANAGED_VENV"))) {
       Sys.setenv(RETICULATE_USE_MANAGED_VENV = "no")
       on.exit(Sys.unsetenv("RETICULATE_USE_MANAGED_VENV"))
     }
-    session$bridge <- tryCatch(reticulate::import("addcomp.r.bridge"), error = explain_missing)
+    imported$bridge <- tryCatch(reticulate::import("addcomp.r.bridge"), error = explain_missing)
   }
-  session$bridge
+  imported$bridge
 }
 
 explain_missing <- function(error) {

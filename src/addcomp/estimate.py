@@ -36,13 +36,14 @@ class Error:
 
     `rest` is the covariance of a part in the target's coordinates, and each of `others` has
     columns with independent standard normal coefficients. An `exact` estimate is least squares on a
-    model that was fixed beforehand.
+    model that was fixed beforehand. `passed_on` adds to `rest` in the other terms' coefficients only.
     """
 
     smoother: Floats
     rest: Floats
     others: tuple[Functions, ...] = ()
     exact: bool = False
+    passed_on: Floats | float = 0.0
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.basis import Basis
 from addcomp.design.columns import centred, smooth_columns
 from addcomp.design.functions import Functions
+from addcomp.design.jumps import STEP_FREQUENCY, step_columns
 from addcomp.design.knots import smooth_edges
 from addcomp.design.marginal import Marginal
 from addcomp.errors import AddcompError
@@ -38,6 +39,9 @@ class Averaging:
     ) -> tuple[Floats, Floats]:
         """Return the target's centred columns and their frequencies."""
         matrix, frequency = smooth_columns(term, [basis], [basis.size])
+        if term.k is None and not basis.periodic and (steps := step_columns(basis)).size:
+            matrix = np.hstack([matrix, steps])
+            frequency = np.append(frequency, [STEP_FREQUENCY] * steps.shape[1])
         return centred(matrix, gram.sum(0)), frequency
 
     def estimate(self, level: int, term: Smooth, target: Target, variance: Floats) -> Estimate:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from addcomp.arrays import Floats
+from addcomp.design.jumps import with_jumps
 from addcomp.design.layout import Layout
 from addcomp.design.survey import Survey, knot_names, plan_layout
 from addcomp.estimate import Estimate
@@ -16,13 +17,16 @@ from addcomp.inputs.terms import Terms
 from addcomp.linear_algebra import solve
 from addcomp.methods import Method
 from addcomp.moments.threads import InMemory
-from addcomp.noise import AR1, Clustered, Noise
+from addcomp.noise import Noise
 from addcomp.projection.adjustment import Adjustment, adjust, level_gram
 from addcomp.projection.joint import Joint
 from addcomp.projection.noise_model import NoiseModel, model_noise
 from addcomp.projection.oblique import Projection, others_factor
 from addcomp.projection.sandwich import sandwich
 from addcomp.projection.target import Target
+
+MOST_REFITTED_BREAKS = 40
+"""Breaks for which the other terms are fitted again; each adds four knots."""
 
 
 @dataclass(frozen=True)
@@ -80,35 +84,43 @@ def solve_model(
     def target_columns(level: int, layout: Layout, gram: Floats, budget: int) -> tuple[Floats, Floats]:
         return method.columns(level, terms.target, layout.bases[0][0], gram, budget)
 
-    adjustment = adjust(source, survey, layout, noise, target_columns, shrunk=method.shrinks, fixed=fixed)
-    layout, joint = adjustment.layout, adjustment.joint
-    known = None if sigma2 is None else sigma2 / layout.mean_weight / layout.response.spread**2
-    noise_model = model_noise(source, adjustment, noise, known)
-    basis, targets, estimates = layout.bases[0][0], [], []
-    for level, block in enumerate(joint.columns.targets):
-        target = Target(
-            basis,
-            joint.columns.blocks[block].matrix,
-            level_gram(layout, adjustment.moments, level),
-            Projection.of(joint, block, noise_model.variance, noise_model.working),
-            joint.coefficients[own := joint.columns.slices[block]],
-            float(joint.leverage[own].sum()),
-            adjustment.profile.target(level, basis.cells),
-        )
-        variance = noise_model.local[level][target.filled]
-        if isinstance(noise, AR1 | Clustered):
-            variance = np.maximum(variance, _slow_variance(target))
-        targets.append(target)
-        estimates.append(method.estimate(level, terms.target, target, variance))
-    solution = Solution(survey, layout, joint, noise_model, targets, estimates)
-    if noise_model.robust:
+    def solve_on(layout: Layout) -> tuple[Solution, Adjustment]:
+        adjustment = adjust(source, survey, layout, noise, target_columns, shrunk=method.shrinks, fixed=fixed)
+        known = None if sigma2 is None else sigma2 / layout.mean_weight / layout.response.spread**2
+        noise_model = model_noise(source, adjustment, noise, known)
+        targets = [_target(adjustment, noise_model, level) for level in range(layout.levels(terms.target.by))]
+        estimates = [
+            method.estimate(level, terms.target, target, noise_model.local[level][target.filled])
+            for level, target in enumerate(targets)
+        ]
+        return Solution(
+            survey, adjustment.layout, adjustment.joint, noise_model, targets, estimates
+        ), adjustment
+
+    solution, adjustment = solve_on(layout)
+    breaks = np.unique([place for estimate in solution.estimates for place in estimate.finding.breaks])
+    if 0 < len(breaks) <= MOST_REFITTED_BREAKS and len(layout.slices) > 1 and not fixed[0]:
+        # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
+        (basis,), *others = solution.layout.bases
+        solution, adjustment = solve_on(replace(layout, bases=((with_jumps(basis, breaks),), *others)))
+    if solution.noise.robust:
         solution = replace(
             solution, sandwich=sandwich(source, adjustment, solution.coefficients, solution.edf)
         )
     return solution, adjustment
 
 
-def _slow_variance(target: Target) -> float:
-    """Return the variance of white noise that blurs slow curves as much as the correlated noise does."""
-    squares = target.mean_squares.diagonal()[:6] * target.tallies.weight.sum()
-    return float(np.mean(squares / np.maximum(target.projection.precision.diagonal()[:6], 1e-300)))
+def _target(adjustment: Adjustment, noise: NoiseModel, level: int) -> Target:
+    layout, joint = adjustment.layout, adjustment.joint
+    basis, block = layout.bases[0][0], joint.columns.targets[level]
+    own = joint.columns.slices[block]
+    return Target(
+        basis,
+        joint.columns.blocks[block].matrix,
+        level_gram(layout, adjustment.moments, level),
+        Projection.of(joint, block, noise.variance, noise.working),
+        joint.coefficients[own],
+        joint.penalty[own],
+        float(joint.leverage[own].sum()),
+        adjustment.profile.target(level, basis.cells),
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.special import softmax
 
 import addcomp
@@ -105,3 +106,55 @@ def test_a_jump_inside_a_gap_is_a_ramp():
     kept = np.abs(X[:, 0] - 0.5) > 0.1
     values = addcomp.fit_arrays(X[kept], z[kept]).component([0.39, 0.45, 0.5, 0.55, 0.61])
     np.testing.assert_allclose(values - values[0], [0, 1.25, 2.5, 3.75, 5], atol=0.4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jump_is_not_handed_to_a_covariate_that_jumps_with_it(seed):
+    random = np.random.default_rng(seed)
+    x = random.uniform(size=5000)
+    v = (x > 0.437) + 0.2 * random.standard_normal(5000)
+    data = {"x": x, "v": v, "z": np.sin(4 * x) + 5 * (x > 0.437) + v + 0.3 * random.standard_normal(5000)}
+    fit = addcomp.fit("z ~ s(x) + v", data)
+    assert fit.coefficients.loc["v", "estimate"] == pytest.approx(1, abs=0.07)
+    assert fit.coefficients.loc["v", "se"] == pytest.approx(0.3 / 0.2 / np.sqrt(5000), rel=0.15)
+    np.testing.assert_allclose(
+        addcomp.fit("z ~ s(x) + v", data, knots=fit.knots).fitted, fit.fitted, atol=1e-8
+    )
+
+
+def test_precise_rows_among_noisy_ones_are_not_outliers():
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        x, weights = random.uniform(size=(1000, 1)), random.lognormal(0, 2.5, 1000)
+        fit = addcomp.fit_arrays(
+            x, np.sin(6 * x[:, 0]) + random.standard_normal(1000) / weights**0.5, weights=weights
+        )
+        assert not fit.finding().breaks
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_pieces_do_not_follow_correlated_noise(clustered):
+    errors = []
+    for seed in range(8):
+        random, time = np.random.default_rng(seed), np.arange(1000)
+        own, error = random.standard_normal((2, 1000))
+        if clustered:
+            x, z = (
+                random.uniform(size=20)[time % 20] + 0.1 * own,
+                random.standard_normal(20)[time % 20] + 0.3 * error,
+            )
+        else:
+            x, z = 0.3 * np.sin(time / 100) + 0.1 * own, 0.3 * lfilter([1], [1, -0.97], error)
+        fit = addcomp.fit_arrays(
+            x[:, None], z, noise=addcomp.Clustered(time % 20) if clustered else addcomp.AR1()
+        )
+        errors.append(fit.component(x).std())
+    assert np.mean(errors) < 0.06
+
+
+def test_a_curve_of_hundreds_of_cycles_is_followed():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=20_000)
+    truth = np.sin(300 * np.pi * x)
+    fit = addcomp.fit_arrays(x[:, None], truth + random.standard_normal(20_000))
+    assert np.std(fit.component(x) - truth) < 0.15

@@ -67,11 +67,11 @@ def _mixed_error(
 ) -> Error:
     """Mix the two posteriors.
 
-    The pieces take the other terms as known, so they get the variance that not knowing them adds
-    to the smooth estimate.
+    The pieces take the other terms as the joint fit has them, so they get the variance that not
+    knowing those adds to that fit's curve.
     """
     error, projection = smooth_error(target, smooth, smooth.mean), target.projection
-    within = smooth.covariances[0]
+    within = np.linalg.inv(projection.precision + np.diag(target.penalty / projection.variance))
     known = target.mean_squares * target.tallies.weight.sum() / projection.variance
     lost = root(known - projection.information / projection.variance, 1e-9)
     pulled = within @ lost
@@ -94,6 +94,7 @@ def _mixed_error(
         error.smoother * np.sqrt(1 - weight),
         error.rest * (1 - weight) + added * weight,
         (scatter, gap * np.sqrt(weight * (1 - weight))),
+        passed_on=(within - added) * weight,
     )
 
 

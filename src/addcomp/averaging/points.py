@@ -72,7 +72,7 @@ def _tamed(
     not. A point of many rows that agree with each other is never one.
     """
     first, second = _running_median(y), fitted + _running_median(y - fitted)
-    reach = OUTLYING * error
+    reach = OUTLYING * np.maximum(error, _running_median(error))  # the median is no surer than its points
     excess = y - np.clip(y, np.minimum(first, second) - reach, np.maximum(first, second) + reach)
     excess[np.abs(y - second) > 4 * own_error] = 0
     half = int(len(y) / (2 * max(degrees, 1.0) + 1))

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from addcomp.arrays import Floats, Indices
+from addcomp.limits import MAX_CELLS
 from addcomp.projection.target import Target
 
 FLAT = 0.2
@@ -63,7 +64,9 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
     Unless the curve is periodic, the first function is the line, and the first prior is on it alone.
     """
     basis, distinct = target.basis, len(target.filled)
-    size = min(target.span.shape[1], basis.cells, _needed(target)) // 4 * 4 + 4
+    # Sines of a quarter cycle a cell are plenty, unless the cells were multiplied to follow fast waves.
+    most = min(target.span.shape[1], basis.cells) if basis.cells < 256 else min(2 * basis.cells, MAX_CELLS)
+    size = min(most, _needed(target)) // 4 * 4 + 4
     low, high = basis.edges[0], basis.edges[-1]
     if basis.periodic:
         return basis.interpolate(lambda x: cycles((x - low) / (high - low), size)), _periodic_priors(size)

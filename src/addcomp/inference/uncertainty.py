@@ -78,7 +78,8 @@ class Uncertainty:
         values = unit * reported @ solution.coefficients[:count]
         values[0] += layout.response.centre
         own = slice(len(curves), len(curves) + len(names))
-        biased = leak[: len(names)] @ block_diag(*(error.rest for error in errors)) @ leak[: len(names)].T
+        passed_on = block_diag(*(error.rest + error.passed_on for error in errors))
+        biased = leak[: len(names)] @ passed_on @ leak[: len(names)].T
         shown = slice(int(layout.terms.absorbed is not None), len(names))
         return cls(
             tuple(spreads),

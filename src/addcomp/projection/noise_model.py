@@ -26,7 +26,8 @@ class NoiseModel:
     variance : float
         Of a row of mean weight, without the share `shared` that its cluster has in common.
     local : list of ndarray
-        For each curve, the noise variance in each sub-cell.
+        For each curve, the noise variance in each sub-cell. Under correlated noise it is that of the
+        white noise that would blur an unweighted slow curve as much.
     degrees : float
         Degrees of freedom for t and F quantiles.
     working : ndarray or None
@@ -61,12 +62,18 @@ def model_noise(source: Source, adjustment: Adjustment, noise: Noise, known: flo
         return [np.full(len(each.count), value) for each in tallies]
 
     if isinstance(moments.correlation, Serial):
-        return NoiseModel(f"AR(1) with coefficient {rho:.3f}", variance, constant(variance), degrees)
+        slow = _slow_columns(adjustment)
+        # At worst, the share of a column that neighbours have in common is at the noise's own frequency.
+        alike = _ratios(moments.correlation.lagged / 2, moments.gram, slow) * rho
+        blurred = variance * (1 + 2 * alike.max(initial=0.0) / (1 - abs(rho)))
+        return NoiseModel(f"AR(1) with coefficient {rho:.3f}", variance, constant(blurred), degrees)
     if isinstance(moments.correlation, RandomIntercepts):
         count, own = int(moments.correlation.counts.sum()), variance * (1 - rho if known else 1)
-        working = own * joint.columns.reduce(moments.correlation.colour(moments.gram, rho))[:-1, :-1]
+        raw = own * moments.correlation.colour(moments.gram, rho)
+        working = joint.columns.reduce(raw)[:-1, :-1]
+        blurred = _ratios(raw, moments.gram, _slow_columns(adjustment)).max(initial=own / (1 - rho))
         description = f"{count:,} clusters, with a correlation of {rho:.2f} within them"
-        return NoiseModel(description, own, constant(own / (1 - rho)), count - 1, working, True, rho)
+        return NoiseModel(description, own, constant(blurred), count - 1, working, True, rho)
 
     levels = [NoiseLevel.of(each) for each in tallies]
     # Misfit at a jump inflates the joint fit's variance, but not that among close neighbours.
@@ -85,6 +92,21 @@ def model_noise(source: Source, adjustment: Adjustment, noise: Noise, known: flo
     notes += ["robust standard errors"] * robust
     description = "unequal variances: " + "; ".join(notes) if notes else "no sign of unequal variances"
     return NoiseModel(description, variance, [close * each for each in relative], degrees, meat, robust)
+
+
+def _slow_columns(adjustment: Adjustment) -> list[tuple[slice, Floats]]:
+    """Return the raw columns of each curve, with the coefficients of its slowest waves."""
+    columns = adjustment.joint.columns
+    return [(columns.blocks[i].raw, columns.blocks[i].matrix[:, :12]) for i in columns.targets]
+
+
+def _ratios(top: Floats, bottom: Floats, columns: list[tuple[slice, Floats]]) -> Floats:
+    """Return the ratio of two quadratic forms along each column."""
+    above, below = (
+        np.concatenate([(matrix * (form[raw, raw] @ matrix)).sum(0) for raw, matrix in columns])
+        for form in (top, bottom)
+    )
+    return np.asarray(above[below > 1e-9] / below[below > 1e-9])
 
 
 def _level_shares(tallies: list[Tallies]) -> list[float]:

@@ -8,11 +8,11 @@ from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats, Mask
 from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout
-from addcomp.limits import MAX_COLUMNS
+from addcomp.limits import MAX_CELLS, MAX_COLUMNS
 from addcomp.moments.profile import Profile
 
 MOST_CELLS = 512
-"""Cells that a term may reach unasked."""
+"""Cells that a term other than the target may reach unasked."""
 
 MATERIAL = 0.003
 """Share of the residual sum of squares that more knots must stand to explain, to be worth another pass."""
@@ -38,7 +38,12 @@ def refine(layout: Layout, profile: Profile, variance: float, fixed: list[bool])
         split = marked.reshape(-1, basis.cells).any(0) & (not fixed[i])
         added = 3 * int(split.sum())
         cost = added * layout.levels(term.by)
-        if added and basis.cells + added <= MOST_CELLS and cost <= room and (i or split.mean() > 0.5):
+        if (
+            added
+            and basis.cells + added <= (MOST_CELLS if i else MAX_CELLS)
+            and cost <= room
+            and (i or split.mean() > 0.5)
+        ):
             inner = basis.edges[:-1][split, None] + np.diff(basis.edges)[split, None] * np.arange(1, 4) / 4
             bases[i] = (Basis.splines(np.unique(np.append(basis.edges, inner)), periodic=basis.periodic),)
             room, changed = room - cost, True

@@ -27,8 +27,8 @@ class Target:
         The Gram matrix of `basis` on its rows.
     pilot : ndarray
         The joint fit's coefficients of `span`, whose residuals `tallies` holds.
-    degrees : float
-        Their effective number.
+    penalty, degrees
+        Their ridges, and their effective number.
     """
 
     basis: Basis
@@ -36,6 +36,7 @@ class Target:
     gram: Floats
     projection: Projection
     pilot: Floats
+    penalty: Floats
     degrees: float
     tallies: Tallies
 
@@ -91,7 +92,8 @@ class Target:
             weighted = self.span.T @ self.gram
             inner = weighted @ self.span
             return solve(cholesky(inner + 1e-12 * inner.trace() * np.eye(len(inner))), weighted)
-        whole = np.column_stack([self.span, self.basis.constant])
+        free = self.basis.fold.shape[1]  # columns beyond these are steps, which the others span
+        whole = np.column_stack([self.span[:free, : free - 1], self.basis.constant[:free]])
         inverse = np.zeros(self.span.shape[::-1])
-        inverse[:, : whole.shape[1]] = np.linalg.inv(whole[: whole.shape[1]])[:-1]
+        inverse[: free - 1, :free] = np.linalg.inv(whole)[:-1]
         return inverse
