@@ -38,8 +38,9 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     if variance is not None and len(target.filled) >= FEWEST_POINTS and not target.basis.periodic:
         floor = 1e-12 * target.rows * smooth.size
         points = Points.of(target, smooth.mean, smooth.degrees, np.maximum(variance, floor))
-        pieces = piecewise_average(points, smooth.size, smooth.cost)
-        weight = float(expit(pieces.evidence + smooth.cost))
+        cost = smooth.cost - _handicap(target, smooth, points)
+        pieces = piecewise_average(points, smooth.size, cost)
+        weight = float(expit(pieces.evidence + cost))
     if weight < LEAST_WEIGHT:
         finding = _finding(smooth.kinds, smooth.degrees, ())
         return Estimate(curve, smooth.mean, finding, partial(smooth_error, target, smooth, smooth.mean))
@@ -50,6 +51,18 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     # The pieces were fitted beside the joint fit's other terms, so their share must keep those.
     coefficients = (1 - weight) * smooth.mean + weight * target.pilot
     return Estimate(curve * (1 - weight) + rough * weight, coefficients, finding, error)
+
+
+def _handicap(target: Target, smooth: SmoothAverage, points: Points) -> float:
+    """Return what pieces must make up when they see the curve less sharply, as under correlated noise.
+
+    Blurred data charge less for each parameter, by half the log of the loss in precision, and the
+    pieces' estimate is the noisier by as much.
+    """
+    sharp = smooth.mean @ target.projection.precision @ smooth.mean
+    level = points.precision @ points.smooth / points.precision.sum()
+    blurred = points.precision @ (points.smooth - level) ** 2
+    return float((1 + smooth.degrees) * np.log(sharp / blurred)) if sharp > 1.2 * blurred > 0 else 0.0
 
 
 def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Error:
