@@ -7,6 +7,7 @@ settings, picked for each case in hindsight. Figures are geometric means of rati
 """
 
 import argparse
+from multiprocessing import get_context
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -27,11 +28,14 @@ def risks(case, seed, settings):
         curves |= {setting: component(X, z, setting) for setting in settings}
         row = {name: np.mean((curve - truth) ** 2) for name, curve in curves.items()}
         rows.append(row | {"breaks": bool(fits["average"].finding().breaks)})
-    return pd.DataFrame(rows).mean()
+    table = pd.DataFrame(rows)
+    return pd.concat([table.dropna().mean(), pd.Series({"failed": table.isna().any(axis=1).sum()})])
 
 
 def tables(seed):
-    table = pd.DataFrame([risks(case, seed, SETTINGS) for case in CASES])
+    with get_context("spawn").Pool() as pool:
+        table = pd.DataFrame(pool.starmap(risks, [(case, seed, SETTINGS) for case in CASES], 1))
+    print(f"{len(CASES)} cases; left out, as mgcv failed in them: {table['failed'].sum():.0f} data sets")
     best = table[list(SETTINGS)].min(axis=1)
     ratios = {
         "default / mgcv default": table["average"] / table["default"],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import rpy2.robjects as ro
+from rpy2.rinterface_lib.embedded import RRuntimeError
 from rpy2.robjects import pandas2ri
 
 SETTINGS = ("default", "wide", "adaptive")
@@ -35,8 +36,11 @@ def _call(X, z, setting):
 
 
 def component(X, z, setting):
-    """Return the centred curve of the first column at the rows, from `bam` with fast REML."""
-    return np.asarray(_call(X, z, setting)[0]).ravel()
+    """Return the centred curve of the first column at the rows, from `bam`; NaN if that fails."""
+    try:
+        return np.asarray(_call(X, z, setting)[0]).ravel()
+    except RRuntimeError:
+        return np.full(len(z), np.nan)
 
 
 def pvalue(X, z):
