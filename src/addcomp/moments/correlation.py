@@ -44,7 +44,7 @@ class RandomIntercepts:
         return cls(
             np.array([member.sum() for member in classes], dtype=np.float64),
             np.array([totals[member].mean() for member in classes]),
-            np.array([outer_sum(source, sums[member], 1 / totals[member]) for member in classes]),
+            np.array([outer_sum(source, sums, member / totals) for member in classes]),
             outer_sum(source, sums, np.ones(len(sums))),
         )
 

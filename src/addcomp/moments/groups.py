@@ -39,7 +39,8 @@ def outer_sum(source: InMemory, sums: Floats, weights: Floats) -> Floats:
     """Return ``sums' diag(weights) sums`` for weights that are not negative."""
 
     def part(first: int) -> Floats:
-        scaled = sums[first : first + 2048] * np.sqrt(weights[first : first + 2048, None])
+        index = first + np.flatnonzero(weights[first : first + 2048])
+        scaled = sums[index] * np.sqrt(weights[index, None])
         return scaled.T @ scaled
 
     parts: Iterator[Floats] = source.each(part, range(0, len(sums), 2048))
