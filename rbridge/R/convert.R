@@ -49,8 +49,7 @@ encode_column <- function(values) {
 
 # A vector with a dimension reaches NumPy as a view; without one it would become a Python list.
 as_array <- function(values) {
-  dim(values) <- length(values)
-  values
+  `attributes<-`(values, list(dim = length(values)))
 }
 
 decode <- function(value) {
