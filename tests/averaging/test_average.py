@@ -158,3 +158,13 @@ def test_a_curve_of_hundreds_of_cycles_is_followed():
     truth = np.sin(300 * np.pi * x)
     fit = addcomp.fit_arrays(x[:, None], truth + random.standard_normal(20_000))
     assert np.std(fit.component(x) - truth) < 0.15
+
+
+def test_close_values_with_different_means_cause_no_swings_between_the_others():
+    values, means = np.array([0, 10, 20, 21, 40, 70, 100.0]), np.array([0, 1, 1, 2, 2, 2, 2.0])
+    index = np.arange(7000) % 7
+    fit = addcomp.fit_arrays(
+        values[index, None], means[index] + 0.3 * np.random.default_rng(0).standard_normal(7000)
+    )
+    np.testing.assert_allclose(fit.component(values), means - means.mean(), atol=0.04)
+    assert np.ptp(fit.component(np.linspace(40, 100, 50))) < 0.3

@@ -8,14 +8,12 @@ from scipy.special import expit
 from addcomp.arrays import Floats
 from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
 from addcomp.averaging.points import Points
+from addcomp.averaging.priors import FEW_VALUES
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.functions import Functions
 from addcomp.estimate import Error, Estimate, Finding
 from addcomp.linear_algebra import root
 from addcomp.projection.target import Target
-
-FEWEST_POINTS = 20
-"""Distinct values below which a jump cannot be told from a steep slope."""
 
 LEAST_WEIGHT = 0.02
 """Pieces with less weight are left out, so that a smooth curve has no trace of a corner."""
@@ -35,7 +33,7 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     smooth = SmoothAverage(target)
     curve = Functions.of(target.basis, target.span @ smooth.mean)
     weight = 0.0
-    if variance is not None and len(target.filled) >= FEWEST_POINTS and not target.basis.periodic:
+    if variance is not None and len(target.filled) >= FEW_VALUES and not target.basis.periodic:
         floor = 1e-12 * target.rows * smooth.size
         points = Points.of(target, smooth.mean, smooth.degrees, np.maximum(variance, floor))
         cost = smooth.cost - _handicap(target, smooth, points)

@@ -32,6 +32,9 @@ LENGTH_STEP = 1.7
 REACH = 4.2
 """Frequency times length beyond which a squared-exponential spectrum, at 1e-4 of its peak, is cut."""
 
+FEW_VALUES = 20
+"""Distinct values of x below which a jump or a fast wave cannot be told from a steep slope."""
+
 Spectrum = tuple[int, Floats]
 """The first function that a prior uses, and the standard deviations from there on."""
 
@@ -72,6 +75,13 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
         return basis.interpolate(lambda x: cycles((x - low) / (high - low), size)), _periodic_priors(size)
     if distinct <= 3:
         return basis.interpolate(lambda x: _powers((x - low) / (high - low))), _polynomial_priors(distinct)
+    steps = np.empty((basis.size, 0))
+    if distinct < FEW_VALUES and basis.is_spline:
+        # Waves faster than the widest gap would swing inside it, so a random walk stands in for them.
+        values = target.marginal.values
+        size = min(size, 2 + int(2.01 / np.diff(target.unit(values)).max()))
+        ranks = np.interp(basis.centres, values, np.arange(distinct)) + target.unit(basis.centres) * distinct
+        steps = np.tri(basis.size)[:, 1:] * np.sqrt(np.abs(np.diff(ranks)))
     median = (np.interp(0.5, target.shares, target.marginal.values) - low) / (high - low)
     skewed = 0 < min(median, 1 - median) < 0.15
 
@@ -94,7 +104,7 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
             ]
         )
 
-    return basis.interpolate(functions), _priors(size, 2 + bool(skewed))
+    return np.hstack([basis.interpolate(functions), steps]), _priors(size, 2 + bool(skewed), steps.shape[1])
 
 
 def _needed(target: Target) -> int:
@@ -147,7 +157,7 @@ def _polynomials() -> list[tuple[float, list[Spectrum]]]:
 
 
 @lru_cache(maxsize=256)
-def _priors(size: int, ends: int) -> Priors:
+def _priors(size: int, ends: int, steps: int) -> Priors:
     families = [*_polynomials(), *_spectra(3, _frequencies(size), 1.0)]
     first = 3 + size
     warps = (AT_AN_END, ends, END_LENGTHS), (DRIFTING, 2, DRIFT_LENGTHS), (INSIDE, len(FOCI), FOCUS_LENGTHS)
@@ -158,7 +168,7 @@ def _priors(size: int, ends: int) -> Priors:
             (weight, [(int(start), _bell(frequency, each)) for start in starts for each in lengths])
         )
         first += len(frequency) * scales
-    return Priors.of(families)
+    return Priors.of(families + [(ROUGH, [(first, np.ones(steps))])] * bool(steps))
 
 
 @lru_cache(maxsize=256)
@@ -169,7 +179,7 @@ def _periodic_priors(size: int) -> Priors:
 
 def _spectra(first: int, frequency: Floats, longest: float) -> list[tuple[float, list[Spectrum]]]:
     """Return stationary priors: squared-exponential, Matern, and narrow bands for oscillations."""
-    steps = max(int(np.log(frequency[-1] * longest / 2.5) / np.log(LENGTH_STEP)), 0) + 1
+    lengths = max(int(np.log(frequency[-1] * longest / 2.5) / np.log(LENGTH_STEP)), 0) + 1
     bands = []
     for centre in 8 * 1.25 ** np.arange(max(np.log(frequency[-1] / 10.4) / np.log(1.25), 0)):
         width = 0.15 * centre + 0.8
@@ -177,7 +187,7 @@ def _spectra(first: int, frequency: Floats, longest: float) -> list[tuple[float,
         if high > low:
             bands.append((first + int(low), np.exp(-(((frequency[low:high] - centre) / width) ** 2) / 4)))
     return [
-        (STATIONARY, [(first, _bell(frequency, longest / LENGTH_STEP**step)) for step in range(steps)]),
+        (STATIONARY, [(first, _bell(frequency, longest / LENGTH_STEP**step)) for step in range(lengths)]),
         (ROUGH, [(first, (1 + frequency**2 / 4) ** -power) for power in (0.5, 1.1)]),
         (OSCILLATING, bands),
     ]
