@@ -168,3 +168,12 @@ def test_close_values_with_different_means_cause_no_swings_between_the_others():
     )
     np.testing.assert_allclose(fit.component(values), means - means.mean(), atol=0.04)
     assert np.ptp(fit.component(np.linspace(40, 100, 50))) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jump_inside_a_sub_cell_is_one_break(seed):
+    random = np.random.default_rng(seed)
+    X = random.uniform(size=(200_000, 2))
+    finding = addcomp.fit_arrays(X, (X[:, 0] > 0.37) + X[:, 1] + random.standard_normal(200_000)).finding()
+    assert finding.breaks == pytest.approx([0.37], abs=0.001)
+    assert dict(finding.weights)["with breaks"] > 0.5

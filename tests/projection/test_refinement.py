@@ -1,6 +1,7 @@
 """Other terms get the knots that they need, unasked."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 import addcomp
 
@@ -34,3 +35,9 @@ def test_clean_residuals_and_a_given_k_leave_the_knots_alone():
     data = {"x": x, "w": w, "plain": noise, "rough": noise + np.sin(200 * w)}
     assert len(addcomp.fit("plain ~ s(x) + s(w)", data).knots["w"]) == 17
     assert len(addcomp.fit("rough ~ s(x) + s(w, k=10)", data).knots["w"]) == 8
+
+
+def test_serial_noise_is_not_taken_for_misfit():
+    time = np.arange(50_000.0)[:, None]
+    noise = lfilter([1], [1, -0.9], np.random.default_rng(0).standard_normal(50_000))
+    assert len(addcomp.fit_arrays(time, noise, noise=addcomp.AR1()).knots["x0"]) == 129

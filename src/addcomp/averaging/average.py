@@ -44,7 +44,9 @@ def average(target: Target, variance: Floats | None) -> Estimate:
         return Estimate(curve, smooth.mean, finding, partial(smooth_error, target, smooth, smooth.mean))
     rough = _centred(pieces.curve(), target)
     degrees = (1 - weight) * smooth.degrees + weight * pieces.degrees
-    finding = _finding((1 - weight) * smooth.kinds + weight * pieces.kinds, degrees, _breaks(pieces, weight))
+    kinds, breaks = (1 - weight) * smooth.kinds + weight * pieces.kinds, _breaks(pieces, weight)
+    kinds[2] = max(kinds[2], weight * pieces.abrupt.max().clip(max=1))
+    finding = _finding(kinds, degrees, breaks)
     error = partial(_mixed_error, target, smooth, pieces, weight, rough + curve * -1.0)
     # The pieces were fitted beside the joint fit's other terms, so their share must keep those.
     coefficients = (1 - weight) * smooth.mean + weight * target.pilot
@@ -115,11 +117,12 @@ def _centred(curve: Functions, target: Target) -> Functions:
 
 
 def _breaks(pieces: PiecewiseAverage, weight: float) -> tuple[float, ...]:
-    jumps, place = weight * pieces.jumps, pieces.points.place[pieces.starts]
+    jumps, place = weight * pieces.abrupt, pieces.points.place[pieces.starts]
     found = []
     while jumps.max() > 0.05:
         best = jumps.argmax()
         near = np.abs(place - place[best]) <= (BREAK_WINDOW if jumps[best] < 0.9 else 0)
+        near |= np.abs(pieces.starts - pieces.starts[best]) <= 2
         if jumps[near].sum() > 0.5:
             found.append(float(pieces.basis.edges[best]))
         jumps[near] = 0

@@ -40,6 +40,9 @@ FIRST_INTERVALS, MOST_INTERVALS = 32, 160
 LIKELY, CORNER_URGENCY = 0.1, 0.3
 """The probability from which a jump is located closely and drawn as a step; a corner counts for less."""
 
+CLIFF = 30.0
+"""How many times as steep as its surroundings, and as the whole curve, a short piece is a break."""
+
 HOPELESS = 4.0
 """A deficit in log evidence that closer cuts seldom make up."""
 
@@ -118,6 +121,22 @@ class PiecewiseAverage:
     def jumps(self) -> Floats:
         """The probability of a jump at each edge."""
         return self._posterior[1][:, 0]
+
+    @property
+    def abrupt(self) -> Floats:
+        """The probability at each edge of a jump, or of a corner that starts a cliff.
+
+        With many rows a jump falls inside a sub-cell, whose point lies between the two levels. It
+        then passes for a very short and steep piece.
+        """
+        powers, cuts, _ = self._posterior
+        slope = np.abs(powers[:, 1:].sum(1)) / np.diff(self.basis.edges)
+        around = np.pad(slope, 3)
+        typical = np.maximum(
+            np.maximum(around[:-6], around[6:]), np.ptp(self.points.y) / np.ptp(self.points.x)
+        )
+        cliff = (np.diff(self.starts) <= 2) & (slope > CLIFF * typical)
+        return np.asarray(cuts[:, 0] + cuts[:, 1] * np.append(cliff, False))
 
     @property
     def degrees(self) -> float:

@@ -11,7 +11,7 @@ from addcomp.design.columns import Columns, level_blocks, nuisance_blocks
 from addcomp.design.layout import Layout
 from addcomp.design.survey import Survey
 from addcomp.inputs.rows import Source
-from addcomp.moments.correlation import RandomIntercepts, Serial
+from addcomp.moments.correlation import Serial
 from addcomp.moments.gram import Moments, Residuals, collect
 from addcomp.moments.profile import Profile
 from addcomp.noise import Noise
@@ -65,11 +65,9 @@ def adjust(
         screened = screen(columns, gram, norms, moments.spare, layout.terms, shrunk=shrunk)
         rho, joint = _joint(screened.columns, screened.gram, moments, shrunk)
         profile = Profile.of(source, layout, Residuals.of(joint.columns.to_raw(joint.coefficients), moments))
-        variance = (
-            joint.variance / (1 - rho)
-            if isinstance(moments.correlation, RandomIntercepts) and rho
-            else joint.variance
-        )
+        # Correlated residuals have larger local means: by the shared part, or by the long-run variance.
+        alike = max(rho or 0.0, 0.0)
+        variance = joint.variance * (1 + alike * isinstance(moments.correlation, Serial)) / (1 - alike)
         finer = None if attempt == REFINEMENTS or all(fixed) else refine(layout, profile, variance, fixed)
         if finer is None:
             break
