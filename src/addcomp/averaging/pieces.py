@@ -122,7 +122,7 @@ class PiecewiseAverage:
         """The probability of a jump at each edge."""
         return self._posterior[1][:, 0]
 
-    @property
+    @cached_property
     def abrupt(self) -> Floats:
         """The probability at each edge of a jump, or of a corner that starts a cliff.
 

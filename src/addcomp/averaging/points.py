@@ -7,6 +7,7 @@ import numpy as np
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats, Indices
 from addcomp.design.basis import Basis
+from addcomp.moments.profile import Tallies
 from addcomp.projection.target import Target
 
 OUTLYING = 2.5
@@ -43,12 +44,11 @@ class Points:
     def of(cls, target: Target, smooth: Floats, degrees: float, variance: Floats) -> "Points":
         """Gather the points, given the smooth average's coefficients and each point's noise variance."""
         filled, x, basis = target.filled, target.marginal.values, target.basis
-        count, weight, total, squares = (tally[filled] for tally in target.tallies[:4])
+        tallies = Tallies(*(tally[filled] for tally in target.tallies))
+        count, weight = tallies.count, tallies.weight
         pilot, fitted = basis.evaluate(x, target.span @ np.column_stack([target.pilot, smooth])).T
-        y = pilot + total / weight
-        own = np.where(
-            count > 3, np.maximum(squares - total**2 / weight, 0) / np.maximum(count - 1, 1), np.inf
-        )
+        y = pilot + tallies.total / weight
+        own = np.where(count > 3, tallies.within / np.maximum(count - 1, 1), np.inf)
         y = _tamed(y, fitted, np.sqrt(variance / weight), np.sqrt(own / weight), weight, degrees)
         total_cells = basis.cells * SUBCELLS
         place = np.concatenate([[0], (filled[:-1] + 1 + filled[1:]) / 2, [total_cells]])

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
@@ -21,6 +23,11 @@ class Tallies(NamedTuple):
     total_variance: Floats  # (w e)**2
     fourth: Floats  # (w e**2)**2
     position: Floats  # w u
+
+    @property
+    def within(self) -> Floats:
+        """The weighted sum of squares about each sub-cell's own mean; none may be empty."""
+        return np.maximum(self.squares - self.total**2 / self.weight, 0)
 
 
 @dataclass(frozen=True)

@@ -96,11 +96,7 @@ def _joint(columns: Columns, gram: Floats, moments: Moments, shrunk: bool) -> tu
     rows = moments.spare
 
     def choose(white: Floats) -> Joint:
-        return (
-            shrink(columns, white, rows, first_penalty(columns, white, rows))
-            if shrunk
-            else truncate(columns, white, rows)
-        )
+        return _refit(columns, rows, white, None) if shrunk else truncate(columns, white, rows)
 
     if moments.correlation is None:
         return None, choose(gram)

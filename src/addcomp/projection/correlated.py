@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.linear_algebra import cholesky, whiten
+from addcomp.linear_algebra import whiten
 from addcomp.moments.correlation import Correlation
-from addcomp.projection.joint import VARIANCE_FLOOR, Joint, penalised
+from addcomp.projection.joint import VARIANCE_FLOOR, Joint, penalised_factor
 
 START = 0.5
 """The first guess. From 0, flexible terms can absorb the correlated noise and hide it."""
@@ -38,7 +38,7 @@ def estimate_correlation(
 
 def _deviance(rho: float, correlation: Correlation, gram: Floats, penalty: Floats, rows: int) -> float:
     white, log_determinant = correlation.whiten(gram, rho)
-    factor = cholesky(penalised(white, penalty))
+    factor = penalised_factor(white[:-1, :-1], penalty)
     rotated = whiten(factor, white[-1, :-1])
     squares = max(white[-1, -1] - rotated @ rotated, VARIANCE_FLOOR * rows)
     spare = rows - np.count_nonzero(penalty == 0)

@@ -50,7 +50,7 @@ class Joint:
     @classmethod
     def of(cls, columns: Columns, gram: Floats, penalty: Floats, rows: int) -> "Joint":
         """Solve for the coefficients; `rows` is the number of rows less absorbed levels."""
-        inverse = invert(cholesky(penalised(gram, penalty)))
+        inverse = invert(penalised_factor(gram[:-1, :-1], penalty))
         rotated = inverse @ gram[-1, :-1]
         coefficients = rotated @ inverse
         spread = np.einsum("ij,ij->j", inverse, inverse)
@@ -66,11 +66,11 @@ class Joint:
         return 1 - self.penalty * self.spread
 
 
-def penalised(gram: Floats, penalty: Floats) -> Floats:
-    """Return the columns' Gram matrix, without the response, with `penalty` added to its diagonal."""
-    matrix = gram[:-1, :-1].copy()
+def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
+    """Return the Cholesky factor of `gram` with `penalty` added to its diagonal."""
+    matrix = gram.copy()
     matrix.reshape(-1)[:: len(matrix) + 1] += penalty
-    return matrix
+    return cholesky(matrix)
 
 
 def truncate(columns: Columns, gram: Floats, rows: int) -> Joint:

@@ -7,7 +7,7 @@ import numpy as np
 
 from addcomp.arrays import Floats, Indices
 from addcomp.linear_algebra import cholesky, independent, solve, submatrix, whiten
-from addcomp.projection.joint import Joint
+from addcomp.projection.joint import Joint, penalised_factor
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,4 @@ def complement(own: slice, size: int) -> Indices:
 
 def others_factor(joint: Joint, others: Indices) -> Floats:
     """Return the Cholesky factor of the penalised Gram matrix of some columns."""
-    matrix = submatrix(joint.gram, others)
-    matrix.reshape(-1)[:: len(others) + 1] += joint.penalty[others]
-    return cholesky(matrix)
+    return penalised_factor(submatrix(joint.gram, others), joint.penalty[others])

@@ -36,13 +36,13 @@ class NoiseLevel:
         rows, before = ranks[-1], ranks - tallies.count
         filled = np.flatnonzero(tallies.count)
         runs = filled[np.flatnonzero(np.diff(before[filled] // 4, prepend=-1))]
-        count, weight, total, squares, _, fourth, _ = np.add.reduceat(np.array(tallies), runs, axis=1)
-        within = np.maximum(squares - total**2 / weight, 0)
+        pooled = Tallies(*np.add.reduceat(np.array(tallies), runs, axis=1))
+        count, within = pooled.count, pooled.within
         spare = rows - len(runs)
         if spare < 1 or within.sum() <= 0:
             return cls(np.ones(len(ranks)), np.inf)
         mean = within.sum() / spare
-        dispersion = max(fourth.sum() * rows / squares.sum() ** 2 - 1, 2.0)
+        dispersion = max(pooled.fourth.sum() * rows / pooled.squares.sum() ** 2 - 1, 2.0)
         ceiling = mean * (1 + 2 * np.sqrt(dispersion / spare))
         label = (before[runs] * (min(48, spare // 9) / rows) + 1e-9).astype(np.intp)
         degrees = np.bincount(label, count - 1)
