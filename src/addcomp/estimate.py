@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from addcomp.arrays import Floats
-from addcomp.design.functions import Functions
+from addcomp.design.piecewise import Piecewise
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Error:
 
     smoother: Floats
     rest: Floats
-    others: tuple[Functions, ...] = ()
+    others: tuple[Piecewise, ...] = ()
     exact: bool = False
     passed_on: Floats | float = 0.0
 
@@ -53,7 +53,7 @@ class Estimate:
     `error` is computed on demand, since a fit is often made without bands.
     """
 
-    curve: Functions
+    curve: Piecewise
     coefficients: Floats
     finding: Finding
     error: Callable[[], Error]

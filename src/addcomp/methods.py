@@ -11,10 +11,10 @@ from addcomp.averaging.average import average, smooth_error
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.basis import Basis
 from addcomp.design.columns import centred, smooth_columns
-from addcomp.design.functions import Functions
 from addcomp.design.jumps import STEP_FREQUENCY, step_columns
 from addcomp.design.knots import smooth_edges
 from addcomp.design.marginal import Marginal
+from addcomp.design.piecewise import Piecewise
 from addcomp.errors import AddcompError
 from addcomp.estimate import Error, Estimate, Finding
 from addcomp.inputs.terms import Smooth
@@ -74,7 +74,7 @@ class Selecting:
         """Return the projection of Y on the model that minimises the penalised criterion."""
         projection = target.projection
         choice = self.spaces[level].choose(*projection.observed(), projection.variance, int(target.rows))
-        curve = Functions.of(target.basis, target.span @ choice.coefficients)
+        curve = Piecewise.of(target.basis, target.span @ choice.coefficients)
         finding = Finding(choice.description, float(choice.model.shape[1]))
         fixed = choice.model if choice.only_model else None
         error = partial(_selection_error, target, choice.coefficients, fixed)

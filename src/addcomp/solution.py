@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from addcomp.arrays import Floats
 from addcomp.design.jumps import with_jumps
 from addcomp.design.layout import Layout
-from addcomp.design.survey import Survey, knot_names, plan_layout
+from addcomp.design.overview import Overview, knot_names, plan_layout
 from addcomp.estimate import Estimate
 from addcomp.inputs.rows import Source
 from addcomp.inputs.terms import Terms
@@ -33,7 +33,7 @@ MOST_REFITTED_BREAKS = 40
 class Solution:
     """An estimate for each level of the target's factor, with all that led to them but the rows."""
 
-    survey: Survey
+    overview: Overview
     layout: Layout
     joint: Joint
     noise: NoiseModel
@@ -71,10 +71,10 @@ def solve_model(
 ) -> tuple[Solution, Adjustment]:
     """Run the stages in order."""
     if isinstance(source, InMemory):
-        survey = Survey.of(terms, source.rows, source.each)
+        overview = Overview.of(terms, source.rows, source.each)
     else:
-        survey = source.total(partial(Survey.of, terms), "quantiles")
-    layout = plan_layout(terms, survey, method.basis, knots)
+        overview = source.total(partial(Overview.of, terms), "quantiles")
+    layout = plan_layout(terms, overview, method.basis, knots)
     fixed = [
         term.k is not None or term.df is not None or names[0] in knots
         for term, names in zip(layout.smooths, knot_names(terms), strict=True)
@@ -85,7 +85,9 @@ def solve_model(
         return method.columns(level, terms.target, layout.bases[0][0], gram, budget)
 
     def solve_on(layout: Layout) -> tuple[Solution, Adjustment]:
-        adjustment = adjust(source, survey, layout, noise, target_columns, shrunk=method.shrinks, fixed=fixed)
+        adjustment = adjust(
+            source, overview, layout, noise, target_columns, shrunk=method.shrinks, fixed=fixed
+        )
         known = None if sigma2 is None else sigma2 / layout.mean_weight / layout.response.spread**2
         noise_model = model_noise(source, adjustment, noise, known)
         targets = [_target(adjustment, noise_model, level) for level in range(layout.levels(terms.target.by))]
@@ -94,7 +96,7 @@ def solve_model(
             for level, target in enumerate(targets)
         ]
         return Solution(
-            survey, adjustment.layout, adjustment.joint, noise_model, targets, estimates
+            overview, adjustment.layout, adjustment.joint, noise_model, targets, estimates
         ), adjustment
 
     solution, adjustment = solve_on(layout)

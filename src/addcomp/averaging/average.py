@@ -10,7 +10,7 @@ from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
 from addcomp.averaging.points import Points
 from addcomp.averaging.priors import FEW_VALUES
 from addcomp.averaging.smooth import SmoothAverage
-from addcomp.design.functions import Functions
+from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Error, Estimate, Finding
 from addcomp.linear_algebra import root
 from addcomp.projection.target import Target
@@ -31,7 +31,7 @@ BREAK_WINDOW = 0.025
 def average(target: Target, variance: Floats | None) -> Estimate:
     """Estimate the curve. `variance` is that of the noise at each filled sub-cell; None rules out pieces."""
     smooth = SmoothAverage(target)
-    curve = Functions.of(target.basis, target.span @ smooth.mean)
+    curve = Piecewise.of(target.basis, target.span @ smooth.mean)
     weight = 0.0
     if variance is not None and len(target.filled) >= FEW_VALUES and not target.basis.periodic:
         floor = 1e-12 * target.rows * smooth.size
@@ -76,7 +76,7 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
 
 
 def _mixed_error(
-    target: Target, smooth: SmoothAverage, pieces: PiecewiseAverage, weight: float, gap: Functions
+    target: Target, smooth: SmoothAverage, pieces: PiecewiseAverage, weight: float, gap: Piecewise
 ) -> Error:
     """Mix the two posteriors.
 
@@ -99,8 +99,8 @@ def _mixed_error(
     # Directions that matter nowhere along the curve are dropped, which keeps a saved fit small.
     values = (values - level) / (values.std(1, keepdims=True) + 1e-300)
     kept = root(values.T @ values, 1e-5)
-    scatter = Functions.of(pieces.basis, draws).shifted(-level)
-    scatter = Functions.of(
+    scatter = Piecewise.of(pieces.basis, draws).shifted(-level)
+    scatter = Piecewise.of(
         pieces.basis, scatter.parts[0].coefficients @ (kept / np.linalg.norm(kept, axis=0))
     )
     return Error(
@@ -111,7 +111,7 @@ def _mixed_error(
     )
 
 
-def _centred(curve: Functions, target: Target) -> Functions:
+def _centred(curve: Piecewise, target: Target) -> Piecewise:
     weight = target.tallies.weight[target.filled]
     return curve.shifted(-(weight @ curve(target.marginal.values)) / weight.sum())
 

@@ -9,7 +9,7 @@ from addcomp._kernels.partition_average import Pieces
 from addcomp.arrays import Floats, Indices
 from addcomp.averaging.points import Points
 from addcomp.design.basis import Basis
-from addcomp.design.functions import Functions
+from addcomp.design.piecewise import Piecewise
 
 
 @dataclass(frozen=True)
@@ -179,21 +179,21 @@ class PiecewiseAverage:
         powers[..., 1:, 1] += after
         return powers
 
-    def curve(self) -> Functions:
+    def curve(self) -> Piecewise:
         """Return the posterior mean, up to a constant.
 
         A jump could lie anywhere in the gap between two points, so its mean is a ramp across the gap.
         """
         powers, edges = self._softened(self._posterior[0]), self.basis.edges
         step, likely = powers[1:, 0] - powers[:-1].sum(1), self.jumps[1:-1] >= LIKELY
-        curve = Functions.of(self.basis, powers)
+        curve = Piecewise.of(self.basis, powers)
         low, high = self.points.gaps[self.starts[1:-1] - 1].T
         wide = likely & (low < edges[1:-1]) & (edges[1:-1] < high)
         if not wide.any():
             return curve
         corners = np.column_stack([low, edges[1:-1], high])[wide].ravel()
         ramps = np.append(np.outer(step[wide], [0, 0, 0, 0.5, -0.5, 0.5]), [0, 0])
-        return curve + Functions.of(Basis.piecewise(np.r_[edges[0], corners, edges[-1]], 1), ramps)
+        return curve + Piecewise.of(Basis.piecewise(np.r_[edges[0], corners, edges[-1]], 1), ramps)
 
     def draws(self) -> Floats:
         """Return the coefficients of curves drawn from the posterior with a fixed seed, a column each."""

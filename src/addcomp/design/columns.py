@@ -10,7 +10,7 @@ import numpy as np
 from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout
-from addcomp.design.survey import Survey
+from addcomp.design.overview import Overview
 from addcomp.inputs.terms import Smooth
 
 
@@ -109,7 +109,7 @@ class Columns:
         return Columns(blocks, self.raw_size)
 
 
-def nuisance_blocks(layout: Layout, survey: Survey, totals: Floats) -> list[Block]:
+def nuisance_blocks(layout: Layout, overview: Overview, totals: Floats) -> list[Block]:
     """Return the blocks of everything but the target, given the raw columns' `totals`."""
     blocks = [Block(len(layout.slices), "(Intercept)", layout.size - 2, np.ones((1, 1)), np.zeros(1))]
     for i, term in enumerate(layout.terms.parametric, len(layout.smooths)):
@@ -118,7 +118,7 @@ def nuisance_blocks(layout: Layout, survey: Survey, totals: Floats) -> list[Bloc
     free = (t for t in layout.terms.smooths if (t.by, t.k, t.df, t.period) == (None,) * 4)
     curves = [term.variables[0] for term in free if len(term.variables) == 1]
     for i, smooth in enumerate(layout.terms.smooths, 1):
-        matrix, frequency = smooth_columns(smooth, layout.bases[i], survey.distinct(smooth), curves)
+        matrix, frequency = smooth_columns(smooth, layout.bases[i], overview.distinct(smooth), curves)
         by_level = totals[layout.slices[i]].reshape(-1, len(matrix))
         blocks += level_blocks(layout, i, [(centred(matrix, own), frequency) for own in by_level])
     return blocks

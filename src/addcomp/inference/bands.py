@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri, stdtrit
 
 from addcomp.arrays import Floats
-from addcomp.design.functions import Functions
+from addcomp.design.piecewise import Piecewise
 
 DRAWS = 4000
 """Simulated errors behind a simultaneous band: its critical value is then good to about 1%."""
@@ -27,8 +27,8 @@ class Spread:
     the error of the curve's mean level.
     """
 
-    shared: Functions
-    own: tuple[Functions, ...]
+    shared: Piecewise
+    own: tuple[Piecewise, ...]
     offset: Floats
 
     def __call__(self, x: Floats, derivative: int = 0) -> Floats:

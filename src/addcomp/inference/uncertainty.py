@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
-from addcomp.design.functions import Functions
+from addcomp.design.piecewise import Piecewise
 from addcomp.inference.bands import Spread
 from addcomp.inference.coefficients import parametric_map
 from addcomp.inference.inflation import variance_inflation
@@ -65,8 +65,8 @@ class Uncertainty:
         )
         spreads, first = [], 0
         for level, (error, target) in enumerate(zip(errors, solution.targets, strict=True)):
-            shared = Functions.of(target.basis, unit * target.span @ factor[first : first + len(error.rest)])
-            rest = Functions.of(target.basis, unit * target.span @ _scaled_root(error.rest))
+            shared = Piecewise.of(target.basis, unit * target.span @ factor[first : first + len(error.rest)])
+            rest = Piecewise.of(target.basis, unit * target.span @ _scaled_root(error.rest))
             spreads.append(
                 Spread(
                     shared,

@@ -10,15 +10,15 @@ import numpy as np
 from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.inputs.chunks import chunks_of
+from addcomp.inputs.coding import Coding
 from addcomp.inputs.columns import CATEGORY, LOGICAL, Column, seems_finite
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.formula import Formula
-from addcomp.inputs.layout import Layout
 from addcomp.inputs.recipe import Census, counted
 from addcomp.inputs.rows import Rows, Source
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.smooths import Predictor, SmoothCall
-from addcomp.inputs.streams import StreamedRows, check_roles, survey
+from addcomp.inputs.streams import StreamedRows, check_roles, take_census
 from addcomp.inputs.tables import Table, is_frame, suggestion
 
 
@@ -71,12 +71,12 @@ def prepare(
         check_roles(given)
     table = chunks.header() if chunks else Table.of(data)
     parsed = Formula.parse(formula, _free_columns(table, given))
-    layout = Layout(parsed, parsed.target(target), table, _roles(table, given))
+    coding = Coding(parsed, parsed.target(target), table, _roles(table, given))
     if chunks:
-        schema = _schema(parsed, layout, survey(chunks, layout.recipe, progress))
+        schema = _schema(parsed, coding, take_census(chunks, coding.recipe, progress))
         prepared = Prepared(schema, StreamedRows(chunks, schema, progress))
     else:
-        prepared = _in_memory(parsed, layout, table)
+        prepared = _in_memory(parsed, coding, table)
     _warn_of_missing(prepared.schema)
     return prepared
 
@@ -125,7 +125,7 @@ def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any]) -> Pr
     label = getattr(z, "name", None)
     response = Variable.named(table.add(label if label and isinstance(label, str) else "z", z))
     parsed = Formula(f"{response.source} ~ {' + '.join(spellings)}", response, tuple(smooths), tuple(factors))
-    prepared = _in_memory(parsed, Layout(parsed, parsed.target(f"s({exposure})"), table, roles), table)
+    prepared = _in_memory(parsed, Coding(parsed, parsed.target(f"s({exposure})"), table, roles), table)
     return replace(prepared, schema=replace(prepared.schema, matrix=matrix))
 
 
@@ -158,20 +158,20 @@ def _roles(table: Table, given: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _in_memory(formula: Formula, layout: Layout, table: Table) -> Prepared:
-    evaluated = layout.recipe.evaluate(table)
-    schema = _schema(formula, layout, evaluated.census())
+def _in_memory(formula: Formula, coding: Coding, table: Table) -> Prepared:
+    evaluated = coding.recipe.evaluate(table)
+    schema = _schema(formula, coding, evaluated.census())
     return Prepared(schema, schema.rows(evaluated), evaluated.kept, evaluated.offset)
 
 
-def _schema(formula: Formula, layout: Layout, census: Census) -> Schema:
+def _schema(formula: Formula, coding: Coding, census: Census) -> Schema:
     census.check()
-    recipe = layout.recipe
+    recipe = coding.recipe
     missing = tuple((name, census.missing[name]) for name in recipe.by_name if census.missing[name])
     if not census.count:
         cause = "the data is empty, or every weight is 0"
         raise AddcompError(f"No rows are left to fit: {_by_column(missing) if missing else cause}.")
-    terms, crossed = layout.terms([levels.ordered() for levels in census.levels])
+    terms, crossed = coding.terms([levels.ordered() for levels in census.levels])
     return Schema(formula.text, formula.response.label, terms, missing, census.dropped, recipe, crossed)
 
 

@@ -29,7 +29,7 @@ def check_roles(given: Mapping[str, object]) -> None:
             )
 
 
-def survey(chunks: Chunks, recipe: Recipe, progress: bool | None) -> Census:
+def take_census(chunks: Chunks, recipe: Recipe, progress: bool | None) -> Census:
     """Make the first pass, which finds the levels and counts the faults."""
     census = _pass(chunks, recipe, partial(_census, recipe), "levels", progress)
     return _without_large_factors(recipe, census) if census else _census(recipe, chunks.header())

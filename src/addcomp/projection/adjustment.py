@@ -9,7 +9,7 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.design.columns import Columns, level_blocks, nuisance_blocks
 from addcomp.design.layout import Layout
-from addcomp.design.survey import Survey
+from addcomp.design.overview import Overview
 from addcomp.inputs.rows import Source
 from addcomp.moments.correlation import Serial
 from addcomp.moments.gram import Moments, Residuals, collect
@@ -49,7 +49,7 @@ class Adjustment:
 
 def adjust(
     source: Source,
-    survey: Survey,
+    overview: Overview,
     layout: Layout,
     noise: Noise,
     target_columns: TargetColumns,
@@ -59,8 +59,8 @@ def adjust(
 ) -> Adjustment:
     """Fit all terms jointly, adding knots to those not `fixed` until the residuals are clean."""
     for attempt in range(REFINEMENTS + 1):
-        moments = collect(source, layout, survey.rows, noise)
-        columns = _columns(layout, survey, moments, target_columns)
+        moments = collect(source, layout, overview.rows, noise)
+        columns = _columns(layout, overview, moments, target_columns)
         gram, norms = columns.reduce(moments.gram), columns.norms(moments.raw)
         screened = screen(columns, gram, norms, moments.spare, layout.terms, shrunk=shrunk)
         rho, joint = _joint(screened.columns, screened.gram, moments, shrunk)
@@ -82,10 +82,10 @@ def level_gram(layout: Layout, moments: Moments, level: int) -> Floats:
     return moments.raw[own, own]
 
 
-def _columns(layout: Layout, survey: Survey, moments: Moments, target_columns: TargetColumns) -> Columns:
-    blocks, levels = nuisance_blocks(layout, survey, moments.raw[-2]), layout.levels(layout.terms.target.by)
+def _columns(layout: Layout, overview: Overview, moments: Moments, target_columns: TargetColumns) -> Columns:
+    blocks, levels = nuisance_blocks(layout, overview, moments.raw[-2]), layout.levels(layout.terms.target.by)
     room = moments.spare - sum(np.count_nonzero(block.frequency == 0) for block in blocks)
-    budget = min(int(room) // (2 * levels), survey.distinct(layout.terms.target)[0] - 1)
+    budget = min(int(room) // (2 * levels), overview.distinct(layout.terms.target)[0] - 1)
     own = [
         target_columns(level, layout, level_gram(layout, moments, level), budget) for level in range(levels)
     ]

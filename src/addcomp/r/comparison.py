@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from addcomp import fitting
 from addcomp.arrays import Floats
-from addcomp.design.survey import knot_names
+from addcomp.design.overview import knot_names
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.inputs.prepare import prepare
 from addcomp.inputs.rows import Rows

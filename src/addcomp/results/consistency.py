@@ -7,8 +7,8 @@ from math import isfinite
 import numpy as np
 
 from addcomp.design.basis import Basis
-from addcomp.design.functions import Functions
 from addcomp.design.layout import Layout, Units
+from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Finding
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.columns import CATEGORY, DURATION, LOGICAL, NUMBER, TIME, Column
@@ -29,7 +29,7 @@ def check_part(part: object) -> None:
     match part:
         case Basis():
             require(_is_basis(part), "a basis")
-        case Functions(parts):
+        case Piecewise(parts):
             shapes = [(each.coefficients.shape, each.basis.size) for each in parts]
             require(parts and all(shape == (size, _count(part)) for shape, size in shapes), "a curve")
         case Units(centre, spread):
@@ -70,7 +70,7 @@ def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
     require(all(_is_curve(curve, layout.bases[0][0].cells) for curve in model.curves), "a curve")
 
 
-def _count(functions: Functions) -> int:
+def _count(functions: Piecewise) -> int:
     return int(functions.parts[0].coefficients.shape[1])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from addcomp.arrays import Floats
-from addcomp.design.survey import knot_names
+from addcomp.design.overview import knot_names
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.estimate import Finding
 from addcomp.inference.tests import TestResult

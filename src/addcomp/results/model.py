@@ -6,9 +6,9 @@ import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
-from addcomp.design.functions import Functions
 from addcomp.design.layout import Layout
 from addcomp.design.marginal import QUANTILES
+from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Finding
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
@@ -27,7 +27,7 @@ class Curve:
     `counts` holds the rows in each cell of the target's basis, and `ends` their range.
     """
 
-    function: Functions
+    function: Piecewise
     finding: Finding
     counts: Floats
     ends: tuple[float, float]
@@ -90,7 +90,7 @@ class Model:
             )
             for level, (estimate, target) in enumerate(zip(solution.estimates, solution.targets, strict=True))
         )
-        raw, rows = moments.raw, solution.survey.rows
+        raw, rows = moments.raw, solution.overview.rows
         return cls(
             schema,
             layout,
@@ -138,16 +138,16 @@ def _ends(solution: Solution, level: int) -> tuple[float, float]:
     term = solution.layout.terms.target
     if term.period is not None:
         return term.period
-    values = solution.survey.marginals[term.variables[0], None].values
+    values = solution.overview.marginals[term.variables[0], None].values
     if term.by is not None:
         edges, filled = solution.targets[level].basis.edges, solution.targets[level].filled
         low, high = np.interp(
             [filled[0] / SUBCELLS, (filled[-1] + 1) / SUBCELLS], np.arange(len(edges)), edges
         )
-        # A small sample's survey holds every value, so the bounds can be drawn in to the nearest ones.
+        # A small sample's overview holds every value, so the bounds can be drawn in to the nearest ones.
         slack = 1e-3 * np.diff(edges).min() / SUBCELLS
         inside = values[(low - slack <= values) & (values <= high)]
-        if solution.survey.rows <= QUANTILES and len(inside) > 1:
+        if solution.overview.rows <= QUANTILES and len(inside) > 1:
             return float(inside[0]), float(inside[-1])
         return float(max(low, values[0])), float(min(high, values[-1]))
     return float(values[0]), float(values[-1])

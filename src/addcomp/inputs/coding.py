@@ -29,7 +29,7 @@ class _Interaction:
         return tuple(position for position in self.factors if position is not None)
 
 
-class Layout:
+class Coding:
     """The variables of a formula, given the kinds of a table's columns.
 
     Parameters

@@ -25,7 +25,7 @@ EXTREME = 1e130
 MOST_CYCLES = 1e12
 """Periods from zero within which a double still gives the phase to four digits."""
 
-Variable = tuple[int, tuple[float, float] | None]
+WrappedVariable = tuple[int, tuple[float, float] | None]
 """A position in ``Rows.numeric``, and the period by which its values are wrapped."""
 
 
@@ -38,7 +38,7 @@ class TargetBasis(Protocol):
 
 
 @dataclass(frozen=True)
-class Survey:
+class Overview:
     """Row count, total weight, marginals of the smooth variables, and ranges of the other columns.
 
     `low` and `high` hold the response, then the value of each parametric term.
@@ -46,7 +46,7 @@ class Survey:
 
     rows: int
     weight: float
-    marginals: dict[Variable, Marginal]
+    marginals: dict[WrappedVariable, Marginal]
     low: Floats
     high: Floats
 
@@ -55,11 +55,13 @@ class Survey:
         cls,
         terms: Terms,
         rows: Rows,
-        each: Callable[[Callable[[Variable], Marginal], list[Variable]], Iterable[Marginal]] = map,
-    ) -> "Survey":
-        """Survey `rows`; `each` maps over the variables, perhaps on threads."""
+        each: Callable[
+            [Callable[[WrappedVariable], Marginal], list[WrappedVariable]], Iterable[Marginal]
+        ] = map,
+    ) -> "Overview":
+        """Look over `rows`; `each` maps over the variables, perhaps on threads."""
 
-        def marginal(variable: Variable) -> Marginal:
+        def marginal(variable: WrappedVariable) -> Marginal:
             values, period = rows.numeric[variable[0]], variable[1]
             if period is not None and np.abs(values).max() > MOST_CYCLES * (period[1] - period[0]):
                 raise AddcompError(
@@ -86,8 +88,8 @@ class Survey:
             np.array([column.max() for column in columns]),
         )
 
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
+    def __add__(self, other: "Overview") -> "Overview":
+        return Overview(
             self.rows + other.rows,
             self.weight + other.weight,
             {key: marginal + other.marginals[key] for key, marginal in self.marginals.items()},
@@ -101,7 +103,7 @@ class Survey:
 
 
 def plan_layout(
-    terms: Terms, survey: Survey, target_basis: TargetBasis, knots: Mapping[str, ArrayLike]
+    terms: Terms, overview: Overview, target_basis: TargetBasis, knots: Mapping[str, ArrayLike]
 ) -> Layout:
     """Give every term its basis and units. `knots` maps the names from `knot_names` to fixed edges."""
     smooths = (terms.target, *terms.smooths)
@@ -110,10 +112,10 @@ def plan_layout(
         raise AddcompError(
             f"knots names {min(unknown, key=str)!r}, which is none of {[n for ns in names for n in ns]}."
         )
-    if survey.distinct(terms.target) == [1]:
+    if overview.distinct(terms.target) == [1]:
         raise NotIdentifiableError(
             f"The component {terms.target.label} cannot be identified: its variable is constant in the "
-            f"{counted(survey.rows)} used."
+            f"{counted(overview.rows)} used."
         )
     bases = []
     for term, labels in zip(smooths, names, strict=True):
@@ -121,20 +123,20 @@ def plan_layout(
             raise AddcompError(f"{term.label} asks for more than the limit of {MAX_CELLS:,} dimensions.")
         own = []
         for variable, label in zip(term.variables, labels, strict=True):
-            marginal = survey.marginals[variable, term.period]
+            marginal = overview.marginals[variable, term.period]
             edges = _checked_edges(label, knots[label], term) if label in knots else None
             if term is terms.target:
-                own.append(target_basis(term, marginal, survey.rows, _room(terms, survey.rows), edges))
+                own.append(target_basis(term, marginal, overview.rows, _room(terms, overview.rows), edges))
             else:
-                edges = smooth_edges(term, marginal, survey.rows) if edges is None else edges
+                edges = smooth_edges(term, marginal, overview.rows) if edges is None else edges
                 own.append(Basis.splines(edges, periodic=term.period is not None))
         bases.append(tuple(own))
     response, *units = (
-        _units(low, high) for low, high in zip(survey.low.tolist(), survey.high.tolist(), strict=True)
+        _units(low, high) for low, high in zip(overview.low.tolist(), overview.high.tolist(), strict=True)
     )
-    if not 1 / EXTREME < response.spread * sqrt(survey.weight / survey.rows) < EXTREME:
+    if not 1 / EXTREME < response.spread * sqrt(overview.weight / overview.rows) < EXTREME:
         raise AddcompError(
-            f"The response runs from {survey.low[0]:.3g} to {survey.high[0]:.3g}, and its weighted squares "
+            f"The response runs from {overview.low[0]:.3g} to {overview.high[0]:.3g}, and its weighted squares "
             "do not fit in floating point. Rescale it or the weights, or drop codes that stand for "
             "missing values."
         )
@@ -143,7 +145,7 @@ def plan_layout(
             units[i] = Units(
                 0.0, units[i].spread + abs(units[i].centre) if parametric.value is not None else 1.0
             )
-    return Layout(terms, tuple(bases), tuple(units), response, survey.weight / survey.rows)
+    return Layout(terms, tuple(bases), tuple(units), response, overview.weight / overview.rows)
 
 
 def knot_names(terms: Terms) -> list[list[str]]:

@@ -18,13 +18,13 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Functions:
+class Piecewise:
     """Several functions of x, each the sum of its columns in all `parts`."""
 
     parts: tuple[Part, ...]
 
     @classmethod
-    def of(cls, basis: Basis, coefficients: Floats) -> "Functions":
+    def of(cls, basis: Basis, coefficients: Floats) -> "Piecewise":
         """Return one function, or one for each column."""
         return cls((Part(basis, coefficients.reshape(basis.size, coefficients.size // basis.size)),))
 
@@ -43,14 +43,14 @@ class Functions:
             design.add_times(np.concatenate([part.coefficients[:, 0] for part in self.parts]), values)
         return values
 
-    def __add__(self, other: "Functions") -> "Functions":
-        return Functions(self.parts + other.parts)
+    def __add__(self, other: "Piecewise") -> "Piecewise":
+        return Piecewise(self.parts + other.parts)
 
-    def __mul__(self, factor: float) -> "Functions":
-        return Functions(tuple(Part(part.basis, part.coefficients * factor) for part in self.parts))
+    def __mul__(self, factor: float) -> "Piecewise":
+        return Piecewise(tuple(Part(part.basis, part.coefficients * factor) for part in self.parts))
 
-    def shifted(self, constant: float | Floats) -> "Functions":
+    def shifted(self, constant: float | Floats) -> "Piecewise":
         """Return the functions with a constant added to each."""
         first, *rest = self.parts
         moved = first.coefficients + np.outer(first.basis.constant, constant)
-        return Functions((Part(first.basis, moved), *rest))
+        return Piecewise((Part(first.basis, moved), *rest))
