@@ -25,7 +25,7 @@ EXTREME = 1e130
 MOST_CYCLES = 1e12
 """Periods from zero within which a double still gives the phase to four digits."""
 
-WrappedVariable = tuple[int, tuple[float, float] | None]
+Wrapped = tuple[int, tuple[float, float] | None]
 """A position in ``Rows.numeric``, and the period by which its values are wrapped."""
 
 
@@ -46,7 +46,7 @@ class Overview:
 
     rows: int
     weight: float
-    marginals: dict[WrappedVariable, Marginal]
+    marginals: dict[Wrapped, Marginal]
     low: Floats
     high: Floats
 
@@ -55,13 +55,11 @@ class Overview:
         cls,
         terms: Terms,
         rows: Rows,
-        each: Callable[
-            [Callable[[WrappedVariable], Marginal], list[WrappedVariable]], Iterable[Marginal]
-        ] = map,
+        each: Callable[[Callable[[Wrapped], Marginal], list[Wrapped]], Iterable[Marginal]] = map,
     ) -> "Overview":
         """Look over `rows`; `each` maps over the variables, perhaps on threads."""
 
-        def marginal(variable: WrappedVariable) -> Marginal:
+        def marginal(variable: Wrapped) -> Marginal:
             values, period = rows.numeric[variable[0]], variable[1]
             if period is not None and np.abs(values).max() > MOST_CYCLES * (period[1] - period[0]):
                 raise AddcompError(
@@ -136,8 +134,8 @@ def plan_layout(
     )
     if not 1 / EXTREME < response.spread * sqrt(overview.weight / overview.rows) < EXTREME:
         raise AddcompError(
-            f"The response runs from {overview.low[0]:.3g} to {overview.high[0]:.3g}, and its weighted squares "
-            "do not fit in floating point. Rescale it or the weights, or drop codes that stand for "
+            f"The response runs from {overview.low[0]:.3g} to {overview.high[0]:.3g}, and its weighted "
+            "squares do not fit in floating point. Rescale it or the weights, or drop codes that stand for "
             "missing values."
         )
     for i, parametric in enumerate(terms.parametric):
