@@ -11,7 +11,7 @@ from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal
 from addcomp.errors import AddcompError
 from addcomp.framework.arguments import columns, finite, non_negative, one_of, whole
-from addcomp.framework.noise import Noise
+from addcomp.framework.noise import NoiseMatrix
 from addcomp.framework.orthonormal import orthonormalise
 from addcomp.framework.partitions import Grid, PartitionSearch, cell_grams
 from addcomp.framework.search import CompleteSearch, NestedSearch, Search, counted
@@ -31,7 +31,7 @@ class Nested:
     blocks: ArrayLike | None = None
     weights: ArrayLike = 0.0
 
-    def searches(self, noise: Noise) -> list[Search]:
+    def searches(self, noise: NoiseMatrix) -> list[Search]:
         """Return the search by incremental QR."""
         basis = columns(self.basis, "The basis", noise.rows)
         count = basis.shape[1]
@@ -53,7 +53,7 @@ class Complete:
     _: KW_ONLY
     weight: float | None = None
 
-    def searches(self, noise: Noise) -> list[Search]:
+    def searches(self, noise: NoiseMatrix) -> list[Search]:
         """Return the search by thresholding."""
         basis = columns(self.basis, "The basis", noise.rows)
         vectors, kept = orthonormalise(basis)
@@ -89,7 +89,7 @@ class Partitions:
     cells: int = 128
     weight: float | None = None
 
-    def searches(self, noise: Noise) -> list[Search]:
+    def searches(self, noise: NoiseMatrix) -> list[Search]:
         """Return the search by dynamic programming."""
         from scipy.sparse import csc_array
 
@@ -120,7 +120,7 @@ class Spaces:
     weights: ArrayLike = 0.0
     names: Sequence[str] | None = None
 
-    def searches(self, noise: Noise) -> list[Search]:
+    def searches(self, noise: NoiseMatrix) -> list[Search]:
         """Return a search of one model for each space."""
         if not (isinstance(self.bases, list | tuple) and self.bases):
             raise AddcompError("Spaces takes a list of one or more matrices, each a basis of one space.")
@@ -135,7 +135,7 @@ class Spaces:
         return found
 
 
-def searches(collection: Any, noise: Noise) -> list[Search]:
+def searches(collection: Any, noise: NoiseMatrix) -> list[Search]:
     """Make a collection, or a list of them, ready for one design."""
     if isinstance(collection, Nested | Complete | Partitions | Spaces):
         return collection.searches(noise)

@@ -51,7 +51,7 @@ class Diagonal:
 
 
 @dataclass(frozen=True)
-class Factor:
+class Factored:
     """PP' is ``factor @ factor.T``: P is dense, or of low rank."""
 
     factor: Floats
@@ -154,10 +154,10 @@ class Operator:
         return [slice(start, min(start + width, count)) for start in range(0, count, width)]
 
 
-Noise: TypeAlias = Diagonal | Factor | Operator
+NoiseMatrix: TypeAlias = Diagonal | Factored | Operator
 
 
-def as_noise(P: Any, rows: int) -> Noise:
+def as_noise(P: Any, rows: int) -> NoiseMatrix:
     """Check P, in any of its public forms, against the number of `rows` of Y."""
     if P is None:
         return Diagonal(np.ones(rows))
@@ -167,16 +167,16 @@ def as_noise(P: Any, rows: int) -> Noise:
     if hasattr(P, "tocsr") or hasattr(P, "rmatvec"):
         return _operator(P, rows)
     array = finite(P, "P", axes=(1, 2), rows=rows)
-    return Diagonal(array**2) if array.ndim == 1 else Factor(array)
+    return Diagonal(array**2) if array.ndim == 1 else Factored(array)
 
 
-def _low_rank(pair: tuple[Any, ...], rows: int) -> Factor:
+def _low_rank(pair: tuple[Any, ...], rows: int) -> Factored:
     if len(pair) != 2:
         raise AddcompError(f"A tuple for P must be a pair (A, B) with P = A B', but has {len(pair)} items.")
     left, right = columns(pair[0], "The first factor of P", rows), columns(pair[1], "The second factor of P")
     if left.shape[1] != right.shape[1]:
         raise AddcompError(f"P = A B' needs equally many columns, but A is {left.shape} and B {right.shape}.")
-    return Factor(left @ np.linalg.qr(right, mode="r").T)
+    return Factored(left @ np.linalg.qr(right, mode="r").T)
 
 
 def _operator(P: Any, rows: int) -> Operator:

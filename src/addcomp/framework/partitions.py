@@ -14,9 +14,9 @@ from addcomp._kernels.partition_search import (
     piece_norms,
 )
 from addcomp.arrays import Floats, Indices
-from addcomp.framework.noise import Diagonal, Noise
+from addcomp.framework.noise import Diagonal, NoiseMatrix
 from addcomp.framework.penalty import Penalty
-from addcomp.framework.search import Candidates, Model, counted
+from addcomp.framework.search import Candidates, Subspace, counted
 
 PATH_SCALES = 2.0 ** np.arange(12, -5.5, -0.5)
 """The path shows the best partition under the penalty times each of these; 1 is among them."""
@@ -50,7 +50,7 @@ def bisections(cuts: list[int]) -> list[list[int]]:
 class PartitionSearch:
     """Both terms of the criterion add over pieces, so the best partition is a shortest path."""
 
-    def __init__(self, grid: Grid, cuts: str, weight: float | None, noise: Noise) -> None:
+    def __init__(self, grid: Grid, cuts: str, weight: float | None, noise: NoiseMatrix) -> None:
         cells, order, _ = grid.grams.shape
         self.grid, self.levels = grid, bisections([0, cells])
         if cuts == "dyadic":
@@ -92,7 +92,7 @@ class PartitionSearch:
             lambda m, k: f"piecewise {shape} with {counted(len(tilings[k][m]) - 1, 'cut')}",
         )
 
-    def largest(self, limit: float) -> tuple[float, Model]:
+    def largest(self, limit: float) -> tuple[float, Subspace]:
         """Return the finest of the regular partitions within `limit`, or the zero space."""
         base = len(self.grid.edges)
         keys = self.starts * base + self.stops
@@ -102,11 +102,11 @@ class PartitionSearch:
                 return trace, self._model(pieces)
         return 0.0, self._model(np.empty(0, dtype=np.intp))
 
-    def _model(self, pieces: Indices) -> Model:
+    def _model(self, pieces: Indices) -> Subspace:
         functions = piece_functions(
             self.grid.edges, self.starts[pieces], self.stops[pieces], self.polynomials[pieces]
         )
-        return Model(functions[:, functions.any(axis=0)], self.grid.carrier)
+        return Subspace(functions[:, functions.any(axis=0)], self.grid.carrier)
 
     def _add_up(self, blocks: Floats) -> Floats:
         return piece_grams(self.grid.edges, self.starts, self.stops, np.ascontiguousarray(blocks))

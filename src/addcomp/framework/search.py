@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from addcomp.arrays import Floats, Indices
-from addcomp.framework.noise import Noise
+from addcomp.framework.noise import NoiseMatrix
 from addcomp.framework.penalty import Penalty
 
 TIE = 4e-15
@@ -15,7 +15,7 @@ TIE = 4e-15
 
 
 @dataclass(frozen=True)
-class Model:
+class Subspace:
     """A space with the orthonormal basis ``carrier @ vectors``, or `vectors` itself."""
 
     vectors: Floats
@@ -43,7 +43,7 @@ class Candidates:
     """
 
     table: Floats
-    model: Callable[[int, int], Model]
+    model: Callable[[int, int], Subspace]
     name: Callable[[int, int], str]
 
 
@@ -53,7 +53,7 @@ class Search(Protocol):
     def candidates(self, responses: Floats, sigma2: Floats, penalty: Penalty) -> Candidates:
         """Return the models worth comparing, for `responses` (n, k) with variances `sigma2` (k,)."""
 
-    def largest(self, limit: float) -> tuple[float, Model]:
+    def largest(self, limit: float) -> tuple[float, Subspace]:
         """Return a large model, fixed in advance, whose trace is at most `limit`; and that trace."""
 
 
@@ -61,7 +61,12 @@ class NestedSearch:
     """The models spanned by the first ``sizes[m]`` of some orthonormal `vectors`."""
 
     def __init__(
-        self, vectors: Floats, sizes: Indices, names: Sequence[str], weights: Floats | float, noise: Noise
+        self,
+        vectors: Floats,
+        sizes: Indices,
+        names: Sequence[str],
+        weights: Floats | float,
+        noise: NoiseMatrix,
     ) -> None:
         self.vectors, self.sizes, self.names, self.weights = vectors, sizes, names, weights
         self.trace = running_total(noise.traces(vectors))[sizes]
@@ -73,19 +78,21 @@ class NestedSearch:
         table[1] = running_total((self.vectors.T @ responses) ** 2)[self.sizes]
         table[3] = penalty.of(self.sizes.astype(np.float64), self.trace, self.weights)[:, None]
         return Candidates(
-            table, lambda m, _: Model(self.vectors[:, : self.sizes[m]]), lambda m, _: self.names[m]
+            table, lambda m, _: Subspace(self.vectors[:, : self.sizes[m]]), lambda m, _: self.names[m]
         )
 
-    def largest(self, limit: float) -> tuple[float, Model]:
+    def largest(self, limit: float) -> tuple[float, Subspace]:
         """Return the last model within `limit`, or the zero space."""
         within = self.trace <= limit
-        return self.trace[within].max(initial=0), Model(self.vectors[:, : self.sizes[within].max(initial=0)])
+        return self.trace[within].max(initial=0), Subspace(
+            self.vectors[:, : self.sizes[within].max(initial=0)]
+        )
 
 
 class CompleteSearch:
     """The models spanned by any subset of some orthonormal `vectors`."""
 
-    def __init__(self, vectors: Floats, noun: str, weight: float | None, noise: Noise) -> None:
+    def __init__(self, vectors: Floats, noun: str, weight: float | None, noise: NoiseMatrix) -> None:
         self.vectors, self.noun, self.traces = vectors, noun, noise.traces(vectors)
         self.weight = float(np.log(max(len(self.traces), 1))) if weight is None else weight
 
@@ -98,18 +105,18 @@ class CompleteSearch:
         steps = np.ones_like(gains), np.take_along_axis(gains, order, 0), self.traces[order], price[order]
         return Candidates(
             np.stack([running_total(step) for step in steps]),
-            lambda m, k: Model(self.vectors[:, np.sort(order[:m, k])]),
+            lambda m, k: Subspace(self.vectors[:, np.sort(order[:m, k])]),
             lambda m, _: f"{m} of {len(order)} {self.noun}",
         )
 
-    def largest(self, limit: float) -> tuple[float, Model]:
+    def largest(self, limit: float) -> tuple[float, Subspace]:
         """Return the span of as many leading vectors as `limit` allows."""
         traces = running_total(self.traces)
         size = np.count_nonzero(traces <= limit) - 1
-        return traces[size], Model(self.vectors[:, :size])
+        return traces[size], Subspace(self.vectors[:, :size])
 
 
-class Comparison:
+class Ranking:
     """The criterion ``|Y - pi Y|**2 + sigma2 * price`` over a union of searches, and its minimum."""
 
     def __init__(
@@ -124,7 +131,7 @@ class Comparison:
         tied = self.criterion <= self.criterion.min(axis=0) + TIE * total
         self.best: Indices = np.where(tied, self.dimension, np.inf).argmin(axis=0)
 
-    def model(self, response: int) -> Model:
+    def model(self, response: int) -> Subspace:
         """Return the model selected for one response."""
         owner, m = self._owners[int(self.best[response])]
         return owner.model(m, response)

@@ -15,7 +15,7 @@ from addcomp.framework.noise import as_noise
 from addcomp.framework.orthonormal import orthonormalise
 from addcomp.framework.penalty import THETA, Penalty, PenaltyFunction
 from addcomp.framework.result import Oracle, Selected
-from addcomp.framework.search import Comparison, Model
+from addcomp.framework.search import Ranking, Subspace
 
 HALF = 0.5 + 1e-10
 """The share of Tr(P'P) that the variance space may take, with room for rounding at exactly one half."""
@@ -57,7 +57,7 @@ class Selector:
         noisy, exact = self._split(Y, "Y")
         count = noisy.shape[1]
         variances = self._variance(noisy) if sigma2 is None else non_negative(sigma2, "sigma2", count)
-        found = Comparison(self._searches, noisy, variances, price)
+        found = Ranking(self._searches, noisy, variances, price)
         fitted = np.column_stack([found.model(k).project(y) for k, y in enumerate(noisy.T.copy())])
         self._check_inside(fitted[:, :1])
         best = found.best, np.arange(count)
@@ -83,7 +83,7 @@ class Selector:
         """Return the exact risks for a known mean `s`, and the least over the whole collection."""
         noisy = self._split(finite(s, "s", axes=(1,)), "s")[0]
         risk = Penalty(function=lambda _, trace: trace)
-        found = Comparison(self._searches, noisy, non_negative(sigma2, "sigma2", 1), risk)
+        found = Ranking(self._searches, noisy, non_negative(sigma2, "sigma2", 1), risk)
         path, best = found.path(len(noisy)), found.best[0]
         risks = np.maximum(path["criterion"], 0)
         dimension, trace = int(path["dimension"][best]), float(path["trace"][best])
@@ -103,7 +103,7 @@ class Selector:
         return variances
 
     @cached_property
-    def _half_space(self) -> tuple[float, Model]:
+    def _half_space(self) -> tuple[float, Subspace]:
         total = self._noise.total
         if total == 0:
             raise AddcompError("P is zero, so Y has no noise to estimate a variance from. Give sigma2=0.")
@@ -116,7 +116,7 @@ class Selector:
                 f"variance_space takes {trace / total:.0%} of Tr(P'P), but at least half must be left for "
                 "estimating the variance. Drop some of its columns."
             )
-        return trace, Model(vectors)
+        return trace, Subspace(vectors)
 
     def _check_inside(self, fitted: Floats) -> None:
         if np.linalg.norm(self._noise.outside(fitted)) > 1e-6 * np.linalg.norm(fitted):

@@ -11,7 +11,7 @@ from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
 from addcomp.errors import AddcompError
 from addcomp.framework.arguments import columns, non_negative, one_of, whole
-from addcomp.framework.noise import Noise
+from addcomp.framework.noise import NoiseMatrix
 from addcomp.framework.orthonormal import orthonormalise
 from addcomp.framework.partitions import Grid, PartitionSearch
 from addcomp.framework.search import CompleteSearch, NestedSearch, Search
@@ -32,7 +32,7 @@ MAX_DEGREE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class Family:
+class ModelFamily:
     """A family of models. `weight` is the L in their penalty; None gives the calibrated value."""
 
     weight: float | None = None
@@ -55,7 +55,7 @@ class Family:
         """Return functions that span the models, of dimension at most `budget`."""
         raise NotImplementedError
 
-    def search(self, chain: Chain, frame: Frame, noise: Noise) -> Search:
+    def search(self, chain: Chain, frame: Frame, noise: NoiseMatrix) -> Search:
         """Return the search over the models of one of this family's chains."""
         vectors, kept = orthonormalise(frame.coordinates @ chain.columns, NEGLIGIBLE)
         return NestedSearch(vectors, kept.searchsorted(chain.stops), chain.names, self.weight or 0.0, noise)
@@ -66,7 +66,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Polynomials(Family):
+class Polynomials(ModelFamily):
     """Polynomials of each degree up to `max_degree`. Above degree 3 their spline interpolants are used."""
 
     max_degree: int = 12
@@ -89,7 +89,7 @@ class Polynomials(Family):
 
 
 @dataclass(frozen=True)
-class Trigonometric(Family):
+class Trigonometric(ModelFamily):
     """The first waves, up to `max_dimension` of them, through their spline interpolants.
 
     They are cos(pi k u), with u from 0 to 1 over the data, which suit any curve. A cyclic term, or
@@ -114,7 +114,7 @@ class Trigonometric(Family):
 
 
 @dataclass(frozen=True)
-class Functions(Family):
+class Functions(ModelFamily):
     """A list of the caller's own `spaces`, each a function from x, shape (n,), to its basis, (n, d).
 
     They are used through their spline interpolants on `cells` cells, so they should be smooth.
@@ -146,7 +146,7 @@ class Functions(Family):
 
 
 @dataclass(frozen=True)
-class Gridded(Family):
+class Gridded(ModelFamily):
     """A family whose models are cut or joined at the edges of at most `cells` cells.
 
     The cells hold equal counts if `knots` is "quantile", and have equal widths if it is "uniform".
@@ -200,7 +200,7 @@ class CompleteHaar(Haar):
 
     by_level: bool = field(default=False, init=False, repr=False)
 
-    def search(self, chain: Chain, frame: Frame, noise: Noise) -> Search:
+    def search(self, chain: Chain, frame: Frame, noise: NoiseMatrix) -> Search:
         """Return the search by thresholding."""
         vectors, _ = orthonormalise(frame.coordinates @ chain.columns, NEGLIGIBLE)
         return CompleteSearch(vectors, "Haar wavelets", self.weight, noise)
@@ -233,7 +233,7 @@ class PiecewisePolynomials(Gridded):
         fills = basis.stride == self.degree + 1
         return [Chain(powers, np.array([powers.shape[1]]), ["every cut"], fills)]
 
-    def search(self, chain: Chain, frame: Frame, noise: Noise) -> Search:
+    def search(self, chain: Chain, frame: Frame, noise: NoiseMatrix) -> Search:
         """Return the search by dynamic programming."""
         basis, order = frame.basis, self.degree + 1
         own = basis.stride * np.arange(basis.cells)[:, None] + np.arange(order)

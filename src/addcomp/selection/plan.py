@@ -17,9 +17,9 @@ from addcomp.selection import chains
 from addcomp.selection.chains import Chain
 from addcomp.selection.families import (
     CompleteHaar,
-    Family,
     Gridded,
     Haar,
+    ModelFamily,
     PiecewisePolynomials,
     Polynomials,
     Splines,
@@ -29,7 +29,7 @@ from addcomp.selection.frame import Frame
 from addcomp.selection.knots import gap_knots, guards, with_guards, with_tails
 from addcomp.selection.space import Space
 
-NAMED: dict[str, Family] = {
+NAMED: dict[str, ModelFamily] = {
     "haar": Haar(),
     "polynomials": Polynomials(),
     "trigonometric": Trigonometric(),
@@ -39,9 +39,9 @@ NAMED: dict[str, Family] = {
     "free_partitions": PiecewisePolynomials(cuts="free"),
 }
 
-DEFAULT: tuple[Family, ...] = (Polynomials(), Splines(), Trigonometric())
-DEFAULT_CYCLIC: tuple[Family, ...] = (Trigonometric(), Splines())
-DEFAULT_GAPPED: tuple[Family, ...] = (Polynomials(3), Splines())
+DEFAULT: tuple[ModelFamily, ...] = (Polynomials(), Splines(), Trigonometric())
+DEFAULT_CYCLIC: tuple[ModelFamily, ...] = (Trigonometric(), Splines())
+DEFAULT_GAPPED: tuple[ModelFamily, ...] = (Polynomials(3), Splines())
 """High degrees and frequencies swing far from the data in a wide gap."""
 
 UNION_THETA = 2.0
@@ -62,7 +62,7 @@ class Selection:
     theta: float = UNION_THETA
     penalty: PenaltyFunction | None = None
     assume: str = "gaussian"
-    _families: tuple[Family, ...] = field(init=False, repr=False)
+    _families: tuple[ModelFamily, ...] = field(init=False, repr=False)
     _penalty: Penalty = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -113,12 +113,12 @@ class Selection:
         frame, members = _frame(basis, gram / total, members, budget)
         return Space(frame.span / np.sqrt(total), frame, members, self._penalty)
 
-    def _union(self, periodic: bool, *, gapped: bool = False) -> tuple[Family, ...]:
+    def _union(self, periodic: bool, *, gapped: bool = False) -> tuple[ModelFamily, ...]:
         return self._families or (DEFAULT_CYCLIC if periodic else DEFAULT_GAPPED if gapped else DEFAULT)
 
 
-def _families(collection: Any) -> tuple[Family, ...]:
-    if isinstance(collection, Family):
+def _families(collection: Any) -> tuple[ModelFamily, ...]:
+    if isinstance(collection, ModelFamily):
         return (collection,)
     if isinstance(collection, list | tuple) and collection:
         return tuple(family for member in collection for family in _families(member))
@@ -137,7 +137,7 @@ def _is_exact(marginal: Marginal) -> bool:
 
 
 def _edges(
-    marginal: Marginal, families: Sequence[Family], most: int, period: tuple[float, float] | None
+    marginal: Marginal, families: Sequence[ModelFamily], most: int, period: tuple[float, float] | None
 ) -> Floats:
     """Return the edges of at most `most` cells. Only a family with knots of its own limits them."""
     gridded = [family for family in families if isinstance(family, Gridded)]
@@ -153,7 +153,7 @@ def _edges(
 
 def _spline_edges(
     marginal: Marginal,
-    families: Sequence[Family],
+    families: Sequence[ModelFamily],
     budget: int,
     period: tuple[float, float] | None,
     adapt: bool,
@@ -173,7 +173,7 @@ def _spline_edges(
     return edges if chosen else with_tails(edges, marginal, most)
 
 
-def _within(family: Family, basis: Basis) -> Family:
+def _within(family: ModelFamily, basis: Basis) -> ModelFamily:
     """Lower a family's degree to the carrier's, which a small budget may have cut."""
     if basis.is_spline or family.carrier_degree < basis.stride:
         return family
@@ -191,8 +191,8 @@ def _fixed(basis: Basis, df: int) -> Chain:
 
 
 def _frame(
-    basis: Basis, gram: Floats, members: list[tuple[Family, Chain]], budget: int
-) -> tuple[Frame, list[tuple[Family, Chain]]]:
+    basis: Basis, gram: Floats, members: list[tuple[ModelFamily, Chain]], budget: int
+) -> tuple[Frame, list[tuple[ModelFamily, Chain]]]:
     """Return the span of the models. If it exceeds `budget`, the last chains are left out."""
     filled = any(chain.fills for _, chain in members)
     frame = Frame.of(basis, gram, None if filled else np.hstack([chain.columns for _, chain in members]))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.framework.noise import Factor
+from addcomp.framework.noise import Factored
 from addcomp.framework.penalty import Penalty
-from addcomp.framework.search import Comparison
+from addcomp.framework.search import Ranking
 from addcomp.selection.chains import Chain
-from addcomp.selection.families import Family
+from addcomp.selection.families import ModelFamily
 from addcomp.selection.frame import Frame
 
 
@@ -35,18 +35,18 @@ class Space:
 
     span: Floats
     frame: Frame
-    members: Sequence[tuple[Family, Chain]]
+    members: Sequence[tuple[ModelFamily, Chain]]
     penalty: Penalty
 
     def choose(self, c: Floats, factor: Floats, sigma2: float, rows: int) -> Choice:
         """Select a model for ``c = Q'Y``, whose covariance is ``sigma2 * factor @ factor.T``."""
-        noise = Factor(factor)
+        noise = Factored(factor)
         searches = [family.search(chain, self.frame, noise) for family, chain in self.members]
-        comparison = Comparison(searches, c[:, None], np.array([sigma2]), self.penalty)
-        selected = comparison.model(0)
+        ranking = Ranking(searches, c[:, None], np.array([sigma2]), self.penalty)
+        selected = ranking.model(0)
         model = selected.basis
         if selected.carrier is not None:
             # A partition's pieces span the constant too, and centring has taken that direction away.
             model = np.linalg.svd(model, full_matrices=False)[0][:, : model.shape[1] - 1]
-        only_model = len(comparison.criterion) == 1 and selected.carrier is None
-        return Choice(model @ (model.T @ c), model, comparison.name(0), comparison.path(rows), only_model)
+        only_model = len(ranking.criterion) == 1 and selected.carrier is None
+        return Choice(model @ (model.T @ c), model, ranking.name(0), ranking.path(rows), only_model)
