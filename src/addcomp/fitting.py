@@ -121,7 +121,7 @@ def _fit(read: Callable[..., Prepared], name: str, noise: Noise, options: dict[s
     method = method_named(name, options, schema.terms.target)
     with serial_blas():
         source = _source(prepared, noise, common.workers)
-        model_parts = solve_model(source, schema.terms, method, noise, common.knots or {}, common.sigma2)
+        model_parts = solve_model(source, schema, method, noise, common.knots or {}, common.sigma2)
         model = Model.of(schema, name, *model_parts)
         sample = None
         if isinstance(data, Rows):

@@ -14,6 +14,7 @@ from addcomp.design.columns import centred, smooth_columns
 from addcomp.design.jumps import STEP_FREQUENCY, step_columns
 from addcomp.design.knots import smooth_edges
 from addcomp.design.marginal import Marginal
+from addcomp.design.overview import Room
 from addcomp.design.piecewise import Piecewise
 from addcomp.errors import AddcompError
 from addcomp.estimate import Error, Estimate, Finding
@@ -29,9 +30,9 @@ class Averaging:
 
     shrinks = True
 
-    def basis(self, term: Smooth, marginal: Marginal, rows: int, room: int, edges: Floats | None) -> Basis:
+    def basis(self, term: Smooth, marginal: Marginal, rows: int, room: Room, edges: Floats | None) -> Basis:
         """Return splines fine enough for any smooth candidate."""
-        edges = smooth_edges(term, marginal, rows, target=True) if edges is None else edges
+        edges = smooth_edges(term, marginal, rows, target=True, most=room.cells) if edges is None else edges
         return Basis.splines(edges, periodic=term.period is not None)
 
     def columns(
@@ -54,12 +55,14 @@ class Selecting:
     """``method="select"``: the other terms are truncated, and the curve is one model's projection."""
 
     selection: Selection
-    shrinks = False
+    shrinks: bool
     spaces: dict[int, Space] = field(default_factory=dict)
 
-    def basis(self, term: Smooth, marginal: Marginal, rows: int, room: int, edges: Floats | None) -> Basis:
+    def basis(self, term: Smooth, marginal: Marginal, rows: int, room: Room, edges: Floats | None) -> Basis:
         """Return the basis that holds every model."""
-        budget = _budget(term, min(marginal.distinct - 1, room // 2 if term.df is None else rows))
+        budget = _budget(
+            term, min(marginal.distinct - 1, min(room.rows // 2, room.cells + 2) if term.df is None else rows)
+        )
         return self.selection.basis(marginal, budget=budget, period=term.period, df=term.df, edges=edges)
 
     def columns(
@@ -94,7 +97,7 @@ def method_named(name: str, options: dict[str, Any], target: Smooth) -> Method:
         raise AddcompError(f"{unknown[0]!r} is not an option of method={name!r}.{hint}")
     if name == "average" and target.df is None:
         return Averaging()
-    return Selecting(Selection(**options))
+    return Selecting(Selection(**options), shrinks=name == "average")
 
 
 def _budget(term: Smooth, most: int) -> int:

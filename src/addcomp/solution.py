@@ -13,9 +13,10 @@ from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview, knot_names, plan_layout
 from addcomp.estimate import Estimate
 from addcomp.inputs.rows import Source
-from addcomp.inputs.terms import Terms
+from addcomp.inputs.schema import Schema
+from addcomp.limits import MAX_COLUMNS
 from addcomp.linear_algebra import solve
-from addcomp.methods import Method
+from addcomp.methods import Averaging, Method
 from addcomp.moments.threads import InMemory
 from addcomp.noise import Noise
 from addcomp.projection.adjustment import Adjustment, adjust, level_gram
@@ -33,8 +34,11 @@ MOST_REFITTED_BREAKS = 40
 class Solution:
     """An estimate for each level of the target's factor, with all that led to them but the rows."""
 
+    schema: Schema
     overview: Overview
     layout: Layout
+    gram: Floats
+    totals: Floats
     joint: Joint
     noise: NoiseModel
     targets: list[Target]
@@ -63,13 +67,14 @@ class Solution:
 
 def solve_model(
     source: Source,
-    terms: Terms,
+    schema: Schema,
     method: Method,
     noise: Noise,
     knots: Mapping[str, ArrayLike],
     sigma2: float | None,
 ) -> tuple[Solution, Adjustment]:
     """Run the stages in order."""
+    terms = schema.terms
     if isinstance(source, InMemory):
         overview = Overview.of(terms, source.rows, source.each)
     else:
@@ -79,7 +84,7 @@ def solve_model(
         term.k is not None or term.df is not None or names[0] in knots
         for term, names in zip(layout.smooths, knot_names(terms), strict=True)
     ]
-    fixed[0] |= not method.shrinks
+    fixed[0] |= not isinstance(method, Averaging)
 
     def target_columns(level: int, layout: Layout, gram: Floats, budget: int) -> tuple[Floats, Floats]:
         return method.columns(level, terms.target, layout.bases[0][0], gram, budget)
@@ -96,12 +101,21 @@ def solve_model(
             for level, target in enumerate(targets)
         ]
         return Solution(
-            overview, adjustment.layout, adjustment.joint, noise_model, targets, estimates
+            schema,
+            overview,
+            adjustment.layout,
+            adjustment.moments.gram,
+            adjustment.moments.raw[-2],
+            adjustment.joint,
+            noise_model,
+            targets,
+            estimates,
         ), adjustment
 
     solution, adjustment = solve_on(layout)
     breaks = np.unique([place for estimate in solution.estimates for place in estimate.finding.breaks])
-    if 0 < len(breaks) <= MOST_REFITTED_BREAKS and len(layout.slices) > 1 and not fixed[0]:
+    room = (MAX_COLUMNS - solution.layout.size) // (4 * len(solution.targets))
+    if 0 < len(breaks) <= min(MOST_REFITTED_BREAKS, room) and len(layout.slices) > 1 and not fixed[0]:
         # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
         (basis,), *others = solution.layout.bases
         solution, adjustment = solve_on(replace(layout, bases=((with_jumps(basis, breaks),), *others)))

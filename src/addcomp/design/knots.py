@@ -6,6 +6,7 @@ from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal, off_the_data
 from addcomp.design.scale import Scale, rank_shares
 from addcomp.inputs.terms import Smooth
+from addcomp.limits import MAX_CELLS
 
 GRADING = 4.0
 """Largest ratio of neighbouring widths for the target: beyond it an interpolating spline overshoots."""
@@ -20,7 +21,9 @@ def default_cells(rows: int, *, target: bool, variables: int) -> int:
     return int(min(16, 3 * rows**0.2))
 
 
-def smooth_edges(term: Smooth, marginal: Marginal, rows: int, *, target: bool = False) -> Floats:
+def smooth_edges(
+    term: Smooth, marginal: Marginal, rows: int, *, target: bool = False, most: int = MAX_CELLS
+) -> Floats:
     """Return the edges for one variable of `term`, whose values are summarised in `marginal`."""
     spare = 3 if term.period is None else 1  # dimensions, as mgcv counts them, beyond one a cell
     if term.df is not None:
@@ -28,7 +31,7 @@ def smooth_edges(term: Smooth, marginal: Marginal, rows: int, *, target: bool = 
     elif term.k is not None:
         cells = max(1, term.k - spare)
     else:
-        cells = default_cells(rows, target=target, variables=len(term.variables))
+        cells = min(default_cells(rows, target=target, variables=len(term.variables)), most)
     if term.period is not None:
         cells = max(2, min(cells, marginal.distinct))
         return off_the_data(np.linspace(*term.period, cells + 1))
@@ -39,6 +42,28 @@ def smooth_edges(term: Smooth, marginal: Marginal, rows: int, *, target: bool = 
         return marginal.quantile_edges(cells)
     edges = marginal.values if marginal.distinct <= cells + 1 else _blended_edges(marginal, cells)
     return _graded(edges) if target and term.k is None else edges
+
+
+def covering(edges: Floats, term: Smooth, marginal: Marginal, rows: int, *, target: bool) -> Floats:
+    """Return a user's `edges`, continued by the usual ones wherever the data reach beyond them.
+
+    A term of a given size keeps its number of cells: a fixed one runs on as a line, and a limited one
+    has its outer cells widened.
+    """
+    low, high = marginal.values[[0, -1]]
+    if term.period is not None or term.df is not None or (edges[0] <= low and high <= edges[-1]):
+        return edges
+    if term.k is not None:
+        return np.concatenate([[min(low, edges[0])], edges[1:-1], [max(high, edges[-1])]])
+    usual = smooth_edges(term, marginal, rows, target=target)
+    middles = (usual[:-1] + usual[1:]) / 2
+    below, above = usual[:-1][middles < edges[0]], usual[1:][middles > edges[-1]]
+    # An edge that is within half a usual cell of the data's end moves there, and leaves no sliver.
+    first, last = (
+        edges[0] if len(below) else min(low, edges[0]),
+        edges[-1] if len(above) else max(high, edges[-1]),
+    )
+    return np.concatenate([below, [first], edges[1:-1], [last], above])
 
 
 def _blended_edges(marginal: Marginal, cells: int) -> Floats:

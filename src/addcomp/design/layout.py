@@ -70,6 +70,11 @@ class Layout:
         """The number of columns; the last two are the constant and the response."""
         return int(self.slices[-1].stop) + 2
 
+    @property
+    def constant(self) -> int:
+        """The position of the constant's column."""
+        return self.size - 2
+
     def levels(self, factor: int | None) -> int:
         """Return the number of levels of a factor, or 1 for none."""
         return 1 if factor is None else len(self.terms.levels[factor])

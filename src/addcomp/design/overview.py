@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import sqrt
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
-from addcomp.design.knots import smooth_edges
+from addcomp.design.knots import covering, smooth_edges
 from addcomp.design.layout import Layout, Units
 from addcomp.design.marginal import FEW_QUANTILES, QUANTILES, Marginal
 from addcomp.errors import AddcompError, NotIdentifiableError
@@ -29,11 +29,22 @@ Wrapped = tuple[int, tuple[float, float] | None]
 """A position in ``Rows.numeric``, and the period by which its values are wrapped."""
 
 
+CURVE_COLUMNS = 1500
+"""Columns that all the curves of ``s(x, by=g)`` start from: their joint fit then takes a fraction of a second."""
+
+
+class Room(NamedTuple):
+    """What each curve of the target has to itself: `rows` that other terms leave, and `cells`."""
+
+    rows: int
+    cells: int
+
+
 class TargetBasis(Protocol):
-    """An estimator's choice of basis for the target. Of all `rows`, each curve has `room` to itself."""
+    """An estimator's choice of basis for the target."""
 
     def __call__(
-        self, term: Smooth, marginal: Marginal, rows: int, room: int, edges: Floats | None, /
+        self, term: Smooth, marginal: Marginal, rows: int, room: Room, edges: Floats | None, /
     ) -> Basis: ...
 
 
@@ -122,7 +133,10 @@ def plan_layout(
         own = []
         for variable, label in zip(term.variables, labels, strict=True):
             marginal = overview.marginals[variable, term.period]
-            edges = _checked_edges(label, knots[label], term) if label in knots else None
+            edges = None
+            if label in knots:
+                given = _checked_edges(label, knots[label], term)
+                edges = covering(given, term, marginal, overview.rows, target=term is terms.target)
             if term is terms.target:
                 own.append(target_basis(term, marginal, overview.rows, _room(terms, overview.rows), edges))
             else:
@@ -155,7 +169,7 @@ def knot_names(terms: Terms) -> list[list[str]]:
     return names
 
 
-def _room(terms: Terms, rows: int) -> int:
+def _room(terms: Terms, rows: int) -> Room:
     """Return a lower bound on the rows that the unshrunk columns of the other terms leave to each curve."""
 
     def levels(factor: int | None) -> int:
@@ -164,7 +178,8 @@ def _room(terms: Terms, rows: int) -> int:
     taken = 1 + sum(len(term.kept) for term in terms.parametric)
     taken += 0 if terms.absorbed is None else levels(terms.absorbed)
     taken += sum((((t.df or 1) + 1) ** len(t.variables) - 1) * levels(t.by) for t in terms.smooths)
-    return (rows - taken) // levels(terms.target.by)
+    curves = levels(terms.target.by)
+    return Room((rows - taken) // curves, MAX_CELLS if curves == 1 else CURVE_COLUMNS // curves - 3)
 
 
 def _units(low: float, high: float) -> Units:

@@ -8,15 +8,23 @@ from scipy.special import fdtrc, fdtri
 
 from addcomp.arrays import Floats
 from addcomp.averaging.priors import cycles
+from addcomp.framework.orthonormal import orthonormalise
 from addcomp.inference.bands import scale_errors, standard_normals
-from addcomp.linear_algebra import independent, root, submatrix, whiten
+from addcomp.linear_algebra import root
 from addcomp.projection.target import Target
+from addcomp.tolerances import TINY
 
 DIMENSIONS = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55])
 """Dimensions beyond the null's of the nested alternatives."""
 
 SHARES = np.array([3.0, 2.0, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5, 0.3])
 """How the level is divided among them: slow departures are the more common."""
+
+DISTINCT = 1e-3
+"""Share of an alternative's length that earlier ones must leave, for it to count as a new direction."""
+
+WIDEST_STEP = 0.05
+"""Share of the range that a stretch without rows may take on the scale of the alternatives."""
 
 DRAWS = 10_000
 """Draws under the null: a p-value of 0.05 is then good to 0.002."""
@@ -46,29 +54,34 @@ class TestResult:
 
 def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> tuple[TestResult, ...]:
     """Test along a line, then cosines of rising frequency. `sandwich` is the score's robust covariance."""
-    projection = target.projection
+    projection, edges = target.projection, target.basis.edges
     functions = target.coordinates(target.basis.interpolate(lambda x: _alternatives(target, x)))
-    precision = functions.T @ projection.precision @ functions
-    kept, factor = independent(precision, 1e3 * precision.diagonal())
-    kept, factor = kept[: len(target.filled) - 1], factor[: len(target.filled) - 1, : len(target.filled) - 1]
-    rotation = whiten(factor, functions[:, kept].T) @ projection.weigh(np.eye(len(functions)))
-    scores = rotation @ projection.score
-    covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
-    results = [_minimum_p("zero", scores, covariance, degrees)]
+    nulls = {"zero": functions[:, :0]}
     if not target.basis.periodic:
-        rest = None if covariance is None else submatrix(covariance, np.arange(1, len(scores)))
-        results.append(_minimum_p("linear", scores[1:], rest, degrees))
+        nulls["linear"] = target.coordinates(
+            target.basis.interpolate(lambda x: (x[:, None] - edges[0]) / np.ptp(edges))
+        )
+    results = []
+    for hypothesis, null in nulls.items():
+        # An orthonormal basis in whitened coordinates keeps the scores standard, however alike the functions are on the rows.
+        means = projection.whitening @ projection.information @ np.hstack([null, functions])
+        vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)[0]
+        rotation = vectors[:, null.shape[1] : len(target.filled) - 1].T @ projection.whitening
+        covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
+        results.append(_minimum_p(hypothesis, rotation @ projection.score, covariance, degrees))
     return tuple(results)
 
 
 def _alternatives(target: Target, x: Floats) -> Floats:
+    """Return a line that outlying x cannot steer, then cosines of rising frequency; or waves round a cycle."""
     edges, count = target.basis.edges, min(DIMENSIONS[-1], target.span.shape[1])
-    u = (x - edges[0]) / (edges[-1] - edges[0])
     if target.basis.periodic:
-        return cycles(u, count)
-    # Halfway to the rank scale, so that a skewed x has its bulk tested too.
-    blend = target.unit(x) + np.interp(x, target.marginal.values, target.shares)
-    return np.column_stack([u, np.cos(np.outer(blend * (np.pi / 2), np.arange(2, count + 2)))])
+        return cycles((x - edges[0]) / (edges[-1] - edges[0]), count)
+    # Halfway between rank and position, so that a skewed x has its bulk tested too. Gaps are closed up.
+    values = target.marginal.values
+    position = np.minimum(np.diff(target.unit(values), prepend=0), WIDEST_STEP).cumsum()
+    blend = np.interp(x, values, (position - position[0]) / (np.ptp(position) + TINY) + target.shares)
+    return np.column_stack([target.unit(x), np.cos(np.outer(blend * (np.pi / 2), np.arange(2, count + 2)))])
 
 
 def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degrees: float) -> TestResult:

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
 from addcomp.inference.bands import Spread
-from addcomp.inference.coefficients import parametric_map
+from addcomp.inference.coefficients import level_map, parametric_map
 from addcomp.inference.inflation import variance_inflation
 from addcomp.inference.tests import TestResult, adaptive_tests
 from addcomp.linear_algebra import root, solve
@@ -44,8 +44,8 @@ class Uncertainty:
         curves = np.vstack(
             [e.smoother @ t.projection.adjusted.T for e, t in zip(errors, solution.targets, strict=True)]
         )
-        names, parametric = parametric_map(layout, joint.columns)
-        reported = np.vstack([parametric, _offset_map(solution)])
+        names, parametric = parametric_map(layout, joint.columns, solution.gram)
+        reported = np.vstack([parametric, level_map(solution.schema, layout, joint.columns, solution.totals)])
         solved = solve(solution.others_factor, reported.T).T
         leak = solved @ joint.gram[:count, count:-1]
         others = -leak @ curves
@@ -113,18 +113,6 @@ class Checks:
         return cls(
             tuple(tests), tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets)
         )
-
-
-def _offset_map(solution: Solution) -> Floats:
-    """Return the rows that give the main effect of each level of the target's factor."""
-    layout, columns = solution.layout, solution.joint.columns
-    rows = np.zeros((len(solution.targets), columns.nuisance_size))
-    for block, own in zip(columns.blocks, columns.slices, strict=True):
-        if 0 <= block.term - len(layout.smooths) < len(layout.terms.parametric):
-            term = layout.terms.parametric[block.term - len(layout.smooths)]
-            if term.factor is not None and term.factor == layout.terms.target.by:
-                rows[:, own] = block.matrix * (term.value is None)
-    return rows
 
 
 def _dominating(working: Floats, robust: Floats, curves: int) -> Floats:

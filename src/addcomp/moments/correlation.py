@@ -28,7 +28,7 @@ class RandomIntercepts:
     weights: Floats
     products: Floats
     shared: Floats
-    rho: float | None = None
+    rho: float | None
     bounds = (0.0, 0.999)
 
     @classmethod
@@ -46,6 +46,7 @@ class RandomIntercepts:
             np.array([totals[member].mean() for member in classes]),
             np.array([outer_sum(source, sums, member / totals) for member in classes]),
             outer_sum(source, sums, np.ones(len(sums))),
+            0.0 if nested_factors(source.rows, layout) else None,  # Such a factor removes the shared part.
         )
 
     def reduce(self, columns: Columns) -> "RandomIntercepts":
@@ -62,6 +63,19 @@ class RandomIntercepts:
     def colour(self, gram: Floats, rho: float) -> Floats:
         """Return ``B' C B``."""
         return gram + rho / (1 - rho) * self.shared
+
+
+def nested_factors(rows: Rows, layout: Layout) -> set[int]:
+    """Return the factors with an effect for each level, whose every level lies within one cluster."""
+    assert rows.groups is not None
+    terms, nested = layout.terms, set()
+    for factor in (terms.absorbed, *(term.factor for term in terms.parametric if term.value is None)):
+        if factor is not None:
+            cluster = np.empty(layout.levels(factor), dtype=np.int32)
+            cluster[rows.codes[factor]] = rows.groups
+            if (cluster[rows.codes[factor]] == rows.groups).all():
+                nested.add(factor)
+    return nested
 
 
 def cluster_sums(

@@ -109,8 +109,8 @@ def first_penalty(columns: Columns, gram: Floats, rows: int) -> Floats:
     """Return light penalties, which still leave most of the rows for the residuals."""
     frequency = columns.frequency
     terms = max(1, int(np.count_nonzero(frequency == 1)))
-    reach = max(rows - int(np.count_nonzero(frequency == 0)), 1) / (4 * terms)
-    return np.asarray(rows / 2 * (frequency / min(reach, 12.0)) ** 4)
+    left = max(rows - int(np.count_nonzero(frequency == 0)), 1)
+    return np.asarray(left / 2 * (frequency / min(left / (4 * terms), 12.0)) ** 4)
 
 
 def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats) -> Joint:
@@ -123,6 +123,7 @@ def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats) -> Joint:
     joint = Joint.of(columns, gram, penalty, rows)
     if not len(free):
         return joint
+    left = max(rows - len(columns) + len(free), 1)
     owner = columns.owner[free]
     first = np.diff(owner, prepend=-1) > 0
     starts, term = np.flatnonzero(first), first.cumsum() - 1
@@ -136,7 +137,7 @@ def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats) -> Joint:
         precision = np.maximum(1 / spread - ridge, 1e-9 * ridge)
         signal = (joint.coefficients[free] / spread) ** 2 / joint.variance
         # From a third of the noise in one coefficient up to the response's range in the fastest.
-        low = 0.1 / rows
+        low = 0.1 / left
         prior = shape * low * np.exp(np.log(highest / joint.variance / low) * AMPLITUDES)
         gain = 1 + prior * precision
         posterior = prior / gain
@@ -145,6 +146,6 @@ def shrink(columns: Columns, gram: Floats, rows: int, penalty: Floats) -> Joint:
         weight = (weight / weight.sum(0))[:, term]
         penalty = joint.penalty.copy()
         averaged = np.einsum("cj,cj->j", weight, 1 / gain) / np.einsum("cj,cj->j", weight, posterior)
-        penalty[free] = np.clip(averaged, floor, 1e6 * rows)
+        penalty[free] = np.clip(averaged, floor, 1e6 * left)
         joint = Joint.of(columns, gram, penalty, rows)
     return joint

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from addcomp.arrays import Floats, Indices
-from addcomp.linear_algebra import cholesky, independent, solve, submatrix, whiten
+from addcomp.linear_algebra import cholesky, independent, root, solve, submatrix, whiten
 from addcomp.projection.joint import Joint, penalised_factor
+from addcomp.tolerances import RANK
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,18 @@ class Projection:
     @classmethod
     def of(cls, joint: Joint, block: int, variance: float, meat: Floats | None) -> "Projection":
         """Project for one block of the joint fit."""
-        own, size = joint.columns.slices[block], len(joint.columns)
-        others = complement(own, size)
-        regression = solve(others_factor(joint, others), joint.gram[others, own])
-        adjusted = np.zeros((size, own.stop - own.start))
-        adjusted[own], adjusted[others] = np.eye(adjusted.shape[1]), -regression
-        information = joint.gram[own, own] - joint.gram[own, others] @ regression
-        prior = variance * joint.penalty
-        prior[own] = 0
-        return cls(own, adjusted, information, joint.gram[-1, :-1] @ adjusted, variance, prior, meat)
+        own = joint.columns.slices[block]
+        # With V = (gram + penalty)^-1 = M'M and M[:, own] = Q R, the adjusted columns are V[:, own] V[own, own]^-1.
+        inverse = joint.inverse_factor[own.start :]
+        orthonormal, triangle = np.linalg.qr(inverse[:, own])
+        adjusted = solve_triangular(triangle, orthonormal.T @ inverse, check_finite=False).T
+        adjusted[own] = np.eye(adjusted.shape[1])
+        ridge = joint.penalty.copy()
+        ridge[own] = 0
+        information = adjusted.T @ (joint.gram[:-1, :-1] @ adjusted + ridge[:, None] * adjusted)
+        return cls(
+            own, adjusted, information, joint.gram[-1, :-1] @ adjusted, variance, variance * ridge, meat
+        )
 
     def score_covariance(self, meat: Floats) -> Floats:
         """Return the score's covariance when that of the columns' products with the noise is `meat`."""
@@ -80,6 +85,13 @@ class Projection:
         """The curvature of the log-likelihood."""
         return self.weigh(self.information)
 
+    @cached_property
+    def whitening(self) -> Floats:
+        """T, shape (rank, columns), such that ``T @ score`` has independent noise of variance 1."""
+        covariance = self.variance * self.information if self.covariance is None else self.covariance
+        factor = root(covariance, RANK)
+        return np.asarray((factor / (factor**2).sum(0)).T)
+
     def observed(self) -> tuple[Floats, Floats]:
         """Return the coordinates of ``Y = P z``, and A such that their covariance is ``variance * A A'``."""
         factor = cholesky(self.information)
@@ -88,11 +100,6 @@ class Projection:
         kept, part = independent(self.covariance)
         root = whiten(part, self.covariance[kept]).T
         return solve(factor, self.score), solve(factor, root) / np.sqrt(self.variance)
-
-
-def complement(own: slice, size: int) -> Indices:
-    """Return the positions below `size` that lie outside `own`."""
-    return np.concatenate([np.arange(own.start), np.arange(own.stop, size)])
 
 
 def others_factor(joint: Joint, others: Indices) -> Floats:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from addcomp.arrays import Codes, Floats
+from addcomp.arrays import Floats
 from addcomp.inputs.rows import Source
-from addcomp.moments.correlation import RandomIntercepts, cluster_sums
+from addcomp.linear_algebra import independent, submatrix
+from addcomp.moments.correlation import RandomIntercepts, cluster_sums, nested_factors
 from addcomp.moments.gram import Residuals, weighted_gram
 from addcomp.moments.groups import outer_sum
 from addcomp.moments.threads import InMemory
@@ -23,9 +24,7 @@ def sandwich(source: Source, adjustment: Adjustment, coefficients: Floats, edf: 
     if isinstance(moments.correlation, RandomIntercepts) and isinstance(source, InMemory):
         scores = layout.weights(source.rows) * residuals.values(layout, source.rows)
         sums = cluster_sums(source, layout, moments.absorbed, scores)[0]
-        absorbed, groups = moments.absorbed, source.rows.groups
-        if absorbed is not None and groups is not None and _is_nested(absorbed.codes, groups):
-            spare += rows - moments.spare - 1  # as is usual, levels within clusters cost nothing
+        spare += _nested_parameters(adjustment, nested_factors(source.rows, layout))
         factor = len(sums) / (len(sums) - 1) * (rows - 1) / spare
         raw = outer_sum(source, sums, np.full(len(sums), factor))
     else:
@@ -34,7 +33,20 @@ def sandwich(source: Source, adjustment: Adjustment, coefficients: Floats, edf: 
     return columns.reduce(raw + VARIANCE_FLOOR * moments.gram)[:-1, :-1]
 
 
-def _is_nested(inner: Codes, outer: Codes) -> bool:
-    owner = np.empty(inner.max() + 1, dtype=np.int32)
-    owner[inner] = outer
-    return bool((owner[inner] == outer).all())
+def _nested_parameters(adjustment: Adjustment, nested: set[int]) -> int:
+    """Count the effects that lie within clusters: as is usual, they cost no degree of freedom.
+
+    They are the rank of the `nested` factors' indicators, less the constant.
+    """
+    layout = adjustment.layout
+    terms, first = layout.terms, len(layout.smooths)
+    own = [
+        layout.slices[first + i]
+        for i, t in enumerate(terms.parametric)
+        if t.value is None and t.factor in nested
+    ]
+    indicators = np.concatenate([[layout.constant], *(np.arange(each.start, each.stop) for each in own)])
+    moments, absorbed = adjustment.moments, terms.absorbed in nested
+    gram = submatrix(moments.gram if absorbed else moments.raw, indicators)
+    rank = len(independent(gram, moments.raw.diagonal()[indicators])[0])
+    return rank + absorbed * layout.levels(terms.absorbed) - 1

@@ -41,7 +41,7 @@ def screen(
     `shrunk`, they may have more columns than there are rows; otherwise they are cut to fit.
     """
     count, frequency = columns.nuisance_size, columns.frequency[: columns.nuisance_size]
-    target_size = len(columns.targets) if shrunk else len(columns) - count
+    target_size = sum(_unshrunk(columns, index) for index in columns.targets)
     fixed = int(np.count_nonzero(frequency == 0))
     # Lower frequencies go first, so that a line is never lost to another term's waves.
     order = np.argsort(frequency, kind="stable")[: fixed + max(rows - fixed - target_size, 0) // 2]
@@ -55,7 +55,7 @@ def screen(
     kept[usable] = True
     if shrunk:
         kept[:count] |= (frequency > 0) & _has_own_shape(columns, order, usable)[columns.owner[:count]]
-    _check_target(columns, gram, norms, usable, factor, shrunk, absorbed)
+    _check_target(columns, gram, norms, usable, factor, absorbed)
     dropped = tuple(
         block.label
         for block, own in zip(columns.blocks[1:], columns.slices[1:], strict=True)
@@ -64,6 +64,11 @@ def screen(
     if kept.all():
         return Screened(columns, gram, dropped)
     return Screened(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), dropped)
+
+
+def _unshrunk(columns: Columns, index: int) -> int:
+    """Return how many leading columns of a curve the data alone must determine: at least its first."""
+    return max(int(np.count_nonzero(columns.blocks[index].frequency == 0)), 1)
 
 
 def _has_own_shape(columns: Columns, tried: Indices, usable: Indices) -> Mask:
@@ -94,11 +99,10 @@ def _check_target(
     norms: Floats,
     usable: Indices,
     factor: Floats,
-    shrunk: bool,
     absorbed: str | None,
 ) -> None:
     for index in columns.targets:
-        own = np.arange(columns.slices[index].start, columns.slices[index].stop)[: 1 if shrunk else None]
+        own = np.arange(columns.slices[index].start, columns.slices[index].stop)[: _unshrunk(columns, index)]
         names = []
         if len(own):
             cross = submatrix(gram, usable, own)
