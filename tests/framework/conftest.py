@@ -30,6 +30,7 @@ def noise_forms():
         "rectangular": (A, A),
         "sparse": (sparse.dia_array(banded), banded),
         "singular sparse": (sparse.coo_matrix(banded * gapped), banded * gapped),
+        "sparse diagonal": (sparse.diags_array(gapped), np.diag(gapped)),
         "low rank": ((A, B), A @ B.T),
         "operator": (matrix_free(dense), dense),
         "singular operator": (matrix_free(A @ B.T), A @ B.T),

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import addcomp
+from addcomp._kernels.incremental_qr import extend, replay
 
 
 def test_the_path_equals_the_definition_for_each_form_of_P(noise):
@@ -69,3 +70,26 @@ def test_a_refused_column_leaves_the_factorisation_as_it_was():
         with pytest.raises(addcomp.AddcompError, match=message):
             qr.append(column)
     assert qr.path.dimension.tolist() == [0]
+
+
+@pytest.mark.parametrize("form", ["identity", "diagonal", "dense", "low rank", "rank 1"])
+@pytest.mark.parametrize(("count", "responses"), [(1, 1), (1, 3), (20, 1), (20, 3)])
+def test_the_kernel_returns_the_increments_of_norm_and_trace(form, count, responses):
+    rng = np.random.default_rng(2)
+    basis, Y = rng.standard_normal((31, 4 + count)), rng.standard_normal((31, responses))
+    scales, dense = rng.uniform(size=31), rng.standard_normal((31, 31))
+    P = {"identity": np.eye(31), "diagonal": np.diag(scales), "dense": dense}.get(form)
+    P = dense[:, : 1 if form == "rank 1" else 5].copy() if P is None else P
+    given = {"identity": {}, "diagonal": {"variances": scales**2}}.get(form, {"factor": P})
+    vectors, Q = basis.T.copy(), np.linalg.qr(basis)[0]
+    extend(vectors[:4], 0, 0.0, Y)
+    _, gains, traces = extend(vectors, 4, 0.0, Y, **given)
+    assert_allclose(gains, (Q.T @ Y)[4:] ** 2, atol=1e-12)
+    assert_allclose(traces, np.sum((Q.T @ P)[4:] ** 2, axis=1), atol=1e-12)
+    again, remainder = replay(vectors, Y)
+    assert_allclose(again, (Q.T @ Y) ** 2, atol=1e-12)
+    assert_allclose(remainder, np.sum((Y - Q @ (Q.T @ Y)) ** 2, axis=0), atol=1e-12)
+
+
+def test_a_P_of_rank_zero_has_no_trace():
+    assert addcomp.nested_path(np.ones(3), np.eye(3), np.empty((3, 0))).trace.tolist() == [0, 0, 0, 0]

@@ -105,13 +105,13 @@ def test_exact_risks_are_the_means_of_simulated_losses():
     assert_allclose(risks, losses, rtol=0.02)
 
 
-def test_the_variance_is_estimated_outside_the_largest_model_within_half_the_trace(noise):
+def test_the_papers_variance_is_estimated_outside_the_largest_model_within_half_the_trace(noise):
     P, dense = noise
     rng = np.random.default_rng(0)
     basis, Y = definitions.projector(dense) @ rng.standard_normal((24, 14)), rng.standard_normal(24)
     half = np.trace(dense.T @ dense) / 2 + 1e-9
     V = [model for model in definitions.nested(basis) if definitions.trace(model, dense) <= half][-1]
-    result = addcomp.select(Y, Nested(basis), P=P)
+    result = addcomp.select(Y, Nested(basis), P=P, variance_space="half_trace")
     assert result.sigma2 == pytest.approx(definitions.half_space_variance(Y, V, dense), rel=1e-8)
     own = addcomp.select(Y, Nested(basis), P=P, variance_space=basis[:, 3:5])
     assert own.sigma2 == pytest.approx(definitions.half_space_variance(Y, basis[:, 3:5], dense), rel=1e-8)
@@ -225,6 +225,7 @@ def test_a_structured_P_is_never_made_dense(form):
         ({"penalty": 2}, "must be a function"),
         ({"penalty": lambda d, t: -t}, "penalty cannot be negative"),
         ({"variance_space": np.eye(24)[:, :13]}, "at least half"),
+        ({"variance_space": "paper"}, "must be 'half_trace'"),
         ({"collection": POWERS}, r"use Nested\(matrix\)"),
         ({"collection": []}, "must be Nested"),
         ({"collection": Nested(POWERS[1:])}, "basis has 23 rows"),

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal
 from addcomp.errors import AddcompError
 from addcomp.framework.arguments import columns, finite, non_negative, one_of, whole
 from addcomp.framework.noise import NoiseMatrix
-from addcomp.framework.orthonormal import orthonormalise
 from addcomp.framework.partitions import Grid, PartitionSearch, cell_grams
 from addcomp.framework.search import CompleteSearch, NestedSearch, Search, counted
+from addcomp.framework.steps import Steps
 from addcomp.limits import MAX_CELLS, MAX_FREE_CELLS
+from addcomp.tolerances import RANK
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,8 @@ class Nested:
             raise AddcompError(f"blocks must be positive whole numbers that add up to the {count} columns.")
         stops = np.r_[0, sizes.cumsum()].astype(np.intp)
         weights = non_negative(self.weights, "weights", len(stops))
-        vectors, kept = orthonormalise(basis)
         names = [f"first {counted(stop, 'column')}" for stop in stops]
-        return [NestedSearch(vectors, kept.searchsorted(stops), names, weights, noise)]
+        return [NestedSearch(Steps.of(basis, noise), stops, names, weights)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +55,15 @@ class Complete:
     def searches(self, noise: NoiseMatrix) -> list[Search]:
         """Return the search by thresholding."""
         basis = columns(self.basis, "The basis", noise.rows)
-        vectors, kept = orthonormalise(basis)
+        steps = Steps.of(basis, noise)
+        vectors, kept = steps.vectors, steps.kept
         lengths = np.einsum("ij,ij->j", vectors, basis[:, kept])
-        if len(kept) < basis.shape[1] or np.abs(basis / lengths - vectors).max(initial=0) > 1e-6:
+        if len(kept) < basis.shape[1] or np.square(basis / lengths - vectors).max(initial=0) > RANK:
             raise AddcompError(
                 "A complete collection needs orthogonal columns, none of them zero. "
                 "Orthogonalise them first, for example with numpy.linalg.qr."
             )
-        return [CompleteSearch(vectors, "columns", _weight(self.weight), noise)]
+        return [CompleteSearch(steps, "columns", _weight(self.weight))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +130,8 @@ class Spaces:
         weights = non_negative(self.weights, "weights", len(names))
         found: list[Search] = []
         for basis, name, weight in zip(self.bases, map(str, names), weights, strict=True):
-            vectors: Floats = orthonormalise(columns(basis, f"The basis of {name}", noise.rows))[0]
-            found.append(NestedSearch(vectors, np.array([vectors.shape[1]]), [name], weight, noise))
+            steps = Steps.of(columns(basis, f"The basis of {name}", noise.rows), noise)
+            found.append(NestedSearch(steps, np.array([steps.kept.max(initial=0) + 1]), [name], weight))
         return found
 
 

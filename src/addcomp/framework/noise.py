@@ -1,17 +1,19 @@
 """The matrix P in each of its forms. Selection needs only PP', so none is ever expanded."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from math import isqrt
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from scipy.linalg import orth
 
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.framework.arguments import columns, finite
 from addcomp.framework.orthonormal import gram_root
+from addcomp.tolerances import ROUNDING
 
 BLOCK_VALUES = 1 << 20
 """Values in one block of vectors given to an operator: 8 MB, wide enough to hide the cost of the call."""
@@ -24,8 +26,17 @@ PROBES = 400
 
 
 @dataclass(frozen=True)
+class Axes:
+    """On these m `rows`, PP' is ``U diag(scales**2) U'``, with orthonormal `directions` U (m, r)."""
+
+    rows: Indices | slice
+    directions: Floats
+    scales: Floats
+
+
+@dataclass(frozen=True)
 class Diagonal:
-    """P is diagonal, and PP' has these `variances` on its diagonal."""
+    """P is diagonal, and PP' has these `variances` (n,) on its diagonal."""
 
     variances: Floats
 
@@ -39,10 +50,25 @@ class Diagonal:
         """Tr(P'P)."""
         return float(self.variances.sum())
 
-    def traces(self, vectors: Floats) -> Floats:
-        """Return ``|P'q|**2`` for each column q."""
-        traces: Floats = np.einsum("ij,ij,i->j", vectors, vectors, self.variances)
-        return traces
+    @property
+    def rank(self) -> int:
+        """The dimension of the image of P."""
+        return int(np.count_nonzero(self.variances))
+
+    @property
+    def concentration(self) -> float:
+        """``Tr((PP')**2) / Tr(PP')**2``."""
+        return float(np.square(self.variances / self.total).sum())
+
+    @cached_property
+    def kernel_form(self) -> tuple[Floats | None, None]:
+        """The variances and the factor that the QR kernel takes; the identity needs neither."""
+        return None if np.all(self.variances == 1) else self.variances, None
+
+    def axes(self, most: int) -> Axes:
+        """Return the principal axes of the noise on at `most` this many of the noisy rows."""
+        rows = _sample(self.variances, most)
+        return Axes(rows, np.eye(len(rows)), np.sqrt(self.variances[rows]))
 
     def outside(self, vectors: Floats) -> Floats:
         """Return the part of each column that is orthogonal to the image of P."""
@@ -52,7 +78,7 @@ class Diagonal:
 
 @dataclass(frozen=True)
 class Factored:
-    """PP' is ``factor @ factor.T``: P is dense, or of low rank."""
+    """PP' is ``factor @ factor.T``, with `factor` (n, r): P is dense, or of low rank."""
 
     factor: Floats
 
@@ -66,24 +92,42 @@ class Factored:
         """Tr(P'P)."""
         return float(np.einsum("ij,ij->", self.factor, self.factor))
 
-    def traces(self, vectors: Floats) -> Floats:
-        """Return ``|P'q|**2`` for each column q."""
-        return _squared_lengths(self.factor.T @ vectors)
+    @property
+    def rank(self) -> int:
+        """The dimension of the image of P."""
+        return len(self._axes.scales)
+
+    @property
+    def concentration(self) -> float:
+        """``Tr((PP')**2) / Tr(PP')**2``."""
+        return Diagonal(self._axes.scales**2).concentration
+
+    @cached_property
+    def kernel_form(self) -> tuple[None, Floats]:
+        """The variances and the factor that the QR kernel takes."""
+        return None, np.ascontiguousarray(self.factor)
+
+    def axes(self, most: int) -> Axes:
+        """Return the principal axes of the noise on all rows, since finding the image has paid for them."""
+        return self._axes
 
     def outside(self, vectors: Floats) -> Floats:
-        """Return the part of each column that is orthogonal to the image of P."""
-        if self._image.shape[1] == self.rows:
+        """Return ``(I - UU') vectors``, the part of each column that is orthogonal to the image U of P."""
+        if self.rank == self.rows:
             return np.zeros_like(vectors)
-        return vectors - self._image @ (self._image.T @ vectors)
+        image = self._axes.directions
+        return vectors - image @ (image.T @ vectors)
 
     def seen_through(self, carrier: Any) -> Floats:
-        """Return a factor of the covariance of ``carrier' P eps``."""
+        """Return F (m, at most m) with ``FF' = carrier' PP' carrier``, for `carrier` (n, m)."""
         factor: Floats = carrier.T @ self.factor
         return factor if factor.shape[1] <= len(factor) else np.linalg.qr(factor.T, mode="r").T
 
     @cached_property
-    def _image(self) -> Floats:
-        return np.asarray(orth(self.factor, rcond=1e-12), dtype=np.float64)
+    def _axes(self) -> Axes:
+        directions, scales, _ = np.linalg.svd(self.factor, full_matrices=False)
+        rank = np.count_nonzero(scales > ROUNDING * scales.max(initial=0))
+        return Axes(slice(None), directions[:, :rank], scales[:rank])
 
 
 @dataclass(frozen=True)
@@ -91,6 +135,7 @@ class Operator:
     """P is a sparse matrix or a LinearOperator, used only through its products with vectors."""
 
     matrix: Any
+    kernel_form: ClassVar[tuple[None, None]] = None, None
 
     @property
     def rows(self) -> int:
@@ -103,17 +148,36 @@ class Operator:
         if hasattr(self.matrix, "tocsr"):
             return float(self.matrix.power(2).sum())
         if self.rows > EXACT_TRACE_ROWS:
-            rng = np.random.default_rng(0)
-            signs = (np.sign(rng.random((self.rows, p.stop - p.start)) - 0.5) for p in self._blocks(PROBES))
-            return float(sum(self.traces(block).sum() for block in signs) / PROBES)
+            return float(sum(self.traces(block).sum() for block in self._signs(PROBES)) / PROBES)
         units = (np.eye(self.rows, part.stop - part.start, -part.start) for part in self._blocks(self.rows))
         return float(sum(self.traces(block).sum() for block in units))
+
+    @property
+    def rank(self) -> int:
+        """An upper bound on the dimension of the image of P."""
+        return int(min(self.matrix.shape))
+
+    @property
+    def concentration(self) -> float:
+        """``Tr((PP')**2) / Tr(PP')**2``, roughly: the numerator is the mean of ``|PP'z|**2`` over a few z."""
+        count = isqrt(PROBES)
+        products = (self.matrix @ self._adjoint(block) / self.total for block in self._signs(count))
+        return float(sum(np.square(block).sum() for block in products) / count)
+
+    def axes(self, most: int) -> Axes:
+        """Return the principal axes of the noise on at `most` this many of the noisy rows."""
+        from scipy.sparse import eye_array
+
+        rows = _sample(self.matrix @ np.random.default_rng(0).standard_normal(self.matrix.shape[1]), most)
+        factor = self.seen_through(eye_array(self.rows, format="csc")[:, rows])
+        return replace(Factored(factor).axes(most), rows=rows)
 
     def traces(self, vectors: Floats) -> Floats:
         """Return ``|P'q|**2`` for each column q."""
         traces = np.empty(vectors.shape[1])
         for part in self._blocks(len(traces)):
-            traces[part] = _squared_lengths(self._adjoint(vectors[:, part]))
+            products = self._adjoint(vectors[:, part])
+            traces[part] = np.einsum("ij,ij->j", products, products)
         return traces
 
     def outside(self, vectors: Floats) -> Floats:
@@ -123,10 +187,13 @@ class Operator:
         return np.column_stack([self._residual(vector) for vector in vectors.T])
 
     def seen_through(self, carrier: Any) -> Floats:
-        """Return a factor of the covariance of ``carrier' P eps``, for a sparse `carrier`."""
+        """Return F (m, rank) with ``FF' = carrier' PP' carrier``, for a sparse `carrier` (n, m)."""
         blocks = (carrier[:, part].toarray() for part in self._blocks(carrier.shape[1]))
         covariance = np.hstack([carrier.T @ (self.matrix @ self._adjoint(block)) for block in blocks])
-        return gram_root(covariance)[0].T
+        # As correlations, a small variance is not mistaken for the rounding error of a large one.
+        scales = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+        factor: Floats = (gram_root(covariance / scales / scales[:, None])[0] * scales).T
+        return factor
 
     @cached_property
     def _singular(self) -> bool:
@@ -134,10 +201,12 @@ class Operator:
         return bool(self._residual(np.random.default_rng(0).standard_normal(self.rows)).any())
 
     def _residual(self, vector: Floats) -> Floats:
+        """Return ``vector - P x`` for the least-squares x, or zeros if P x can equal `vector`."""
         from scipy.sparse.linalg import lsqr
 
         limit = min(20 * self.rows, 5000)
-        solution, stop = lsqr(self.matrix, vector, atol=1e-13, btol=1e-13, conlim=0, iter_lim=limit)[:2]
+        solution, stop = lsqr(self.matrix, vector, atol=ROUNDING, btol=ROUNDING, conlim=0, iter_lim=limit)[:2]
+        # LSQR stops with 0, 2 or 5 at a least-squares solution, and with 1 or 4 at an exact one.
         if stop in (0, 2, 5):
             residual: Floats = vector - self.matrix @ solution
             return residual
@@ -145,6 +214,12 @@ class Operator:
             message = "P is too ill-conditioned for its image to be found, so all of Y is taken as noisy."
             warnings.warn(message, AddcompWarning, stacklevel=2)
         return np.zeros_like(vector)
+
+    def _signs(self, count: int) -> Iterator[Floats]:
+        """Yield `count` fixed vectors z of random signs, in blocks. The mean of ``z'Az`` estimates Tr(A)."""
+        rng = np.random.default_rng(0)
+        for part in self._blocks(count):
+            yield np.sign(rng.random((self.rows, part.stop - part.start)) - 0.5)
 
     def _adjoint(self, vectors: Floats) -> Floats:
         return finite(self.matrix.T @ vectors, "The product of P' with a vector", axes=(2,))
@@ -171,6 +246,7 @@ def as_noise(P: Any, rows: int) -> NoiseMatrix:
 
 
 def _low_rank(pair: tuple[Any, ...], rows: int) -> Factored:
+    """Return ``A R'``, where ``B = QR``: it has the same PP' as ``P = A B'``."""
     if len(pair) != 2:
         raise AddcompError(f"A tuple for P must be a pair (A, B) with P = A B', but has {len(pair)} items.")
     left, right = columns(pair[0], "The first factor of P", rows), columns(pair[1], "The second factor of P")
@@ -179,7 +255,7 @@ def _low_rank(pair: tuple[Any, ...], rows: int) -> Factored:
     return Factored(left @ np.linalg.qr(right, mode="r").T)
 
 
-def _operator(P: Any, rows: int) -> Operator:
+def _operator(P: Any, rows: int) -> Operator | Diagonal:
     if len(P.shape) != 2 or P.shape[0] != rows or np.dtype(P.dtype).kind == "c":
         raise AddcompError(f"P must be a real matrix with {rows} rows, but is {P.dtype} of shape {P.shape}.")
     noise = Operator(P.tocsr().astype(np.float64) if hasattr(P, "tocsr") else P)
@@ -187,9 +263,12 @@ def _operator(P: Any, rows: int) -> Operator:
         finite(noise.matrix.T @ np.ones(rows), "P", axes=(1,))
     except NotImplementedError:
         raise AddcompError("The trace needs products with P'. Give the LinearOperator an rmatvec.") from None
+    if hasattr(P, "tocsr") and np.bincount(noise.matrix.indices).max(initial=0) <= 1:
+        # No two rows share a column, so they are independent.
+        return Diagonal(noise.matrix.power(2) @ np.ones(P.shape[1]))
     return noise
 
 
-def _squared_lengths(vectors: Floats) -> Floats:
-    lengths: Floats = np.einsum("ij,ij->j", vectors, vectors)
-    return lengths
+def _sample(values: Floats, most: int) -> Indices:
+    """Return the positions of the nonzero `values`, or a fixed random choice of `most` of them."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(values))[:most])

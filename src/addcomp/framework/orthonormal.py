@@ -7,18 +7,18 @@ from addcomp._kernels.incremental_qr import extend
 from addcomp.arrays import Floats, Indices
 
 
-def orthonormalise(columns: Floats, floor: float = 0.0) -> tuple[Floats, Indices]:
-    """Return Q, whose first columns span the first of `columns`, and the positions of those it kept.
+def orthonormalise(columns: Floats, floor: float = 0.0) -> Floats:
+    """Return an orthonormal Q (n, d) whose leading columns span the leading `columns` (n, D).
 
     A column is skipped if it depends on the earlier ones, or adds a part no longer than `floor`.
     """
     vectors = np.array(columns.T, order="C")
-    kept = extend(vectors, 0, floor)
-    return vectors[: len(kept)].T, kept
+    kept, _, _ = extend(vectors, 0, floor, np.empty((len(columns), 0)))
+    return vectors[: len(kept)].T
 
 
 def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:
-    """Return R of full row rank with ``R'R = gram``, and the column order in which R is triangular.
+    """Return R (rank, m) with ``R'R = gram`` (m, m), and the column order in which R is triangular.
 
     Pivots after the first, up to `tolerance`, count as zero; by default, those lost in rounding.
     """

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
 from addcomp.framework.arguments import finite, non_negative, one_of
+from addcomp.tolerances import NEGLIGIBLE
 
 THETA = 1.5
 """The default theta: near the least mean oracle ratio of nested collections in benchmarks/study.py."""
@@ -45,7 +46,9 @@ class Penalty:
             dimensions, traces = np.r_[1, 0, dimension.sum()], np.r_[0, 1, trace.sum()]
             per_dimension, per_trace, everything = self.of(dimensions, traces, weight)
             linear = per_dimension * dimension + per_trace * trace
-            if not np.allclose(np.r_[price, everything], np.r_[linear, linear.sum()], rtol=1e-9, atol=0):
+            if not np.allclose(
+                np.r_[price, everything], np.r_[linear, linear.sum()], rtol=NEGLIGIBLE, atol=0
+            ):
                 raise AddcompError(
                     "Subsets and partitions are searched exactly only under a penalty that adds over their "
                     "parts. Use a * dimension + b * trace, or a nested collection or a list of spaces."

@@ -8,12 +8,10 @@ from numpy.typing import ArrayLike
 from addcomp.errors import NotIdentifiableError
 from addcomp.framework.arguments import columns
 from addcomp.framework.orthonormal import orthonormalise
+from addcomp.tolerances import NEGLIGIBLE
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
-
-LEAST_ANGLE = 1e-8
-"""The sine of the angle below which E meets F. The noise would grow by its inverse."""
 
 
 def oblique_projector(E: ArrayLike, F: ArrayLike) -> "LinearOperator[np.float64]":
@@ -30,12 +28,12 @@ def oblique_projector(E: ArrayLike, F: ArrayLike) -> "LinearOperator[np.float64]
     """
     from scipy.sparse.linalg import aslinearoperator
 
-    target = orthonormalise(columns(E, "E"))[0]
-    nuisance = orthonormalise(columns(F, "F", len(target)))[0]
+    target = orthonormalise(columns(E, "E"))
+    nuisance = orthonormalise(columns(F, "F", len(target)))
     free = target - nuisance @ (nuisance.T @ target)
     free -= nuisance @ (nuisance.T @ free)
     left, sines, right = np.linalg.svd(free, full_matrices=False)
-    if shared := np.count_nonzero(sines < LEAST_ANGLE):
+    if shared := np.count_nonzero(sines < NEGLIGIBLE):
         raise NotIdentifiableError(
             f"E meets F in a space of dimension {shared}, so no projector on E along F exists. Remove the "
             "shared directions from one of them: if both hold the constant, centre the columns of E."

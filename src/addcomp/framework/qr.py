@@ -6,14 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp._kernels.incremental_qr import extend
 from addcomp.arrays import Floats, Indices
 from addcomp.framework.arguments import columns, finite
 from addcomp.framework.noise import as_noise
-from addcomp.framework.search import running_total
-
-FIRST_CAPACITY = 16
-"""Columns that there is room for at first. The room doubles when it is full."""
+from addcomp.framework.steps import append, running_total
 
 
 @dataclass(frozen=True)
@@ -55,30 +51,31 @@ class IncrementalQR:
     """
 
     def __init__(self, Y: ArrayLike, P: Any = None) -> None:
-        self._response = finite(Y, "Y", axes=(1, 2)).copy()
-        self._noise = as_noise(P, len(self._response))
-        self._vectors = np.empty((FIRST_CAPACITY, len(self._response)))
-        self._scores = [np.empty((0, *self._response.shape[1:]))]
+        response = finite(Y, "Y", axes=(1, 2))
+        self._shape = response.shape
+        self._responses = np.array(response[:, None] if response.ndim == 1 else response, order="C")
+        self._noise = as_noise(P, len(response))
+        self._vectors = np.empty((0, len(response)))
+        self._gains = [self._responses[:0]]
         self._traces = [np.empty(0)]
         self._kept: list[int] = []
         self._appended = 0
 
     def append(self, block: ArrayLike) -> int:
         """Append a column (n,) or a block (n, b), and return the number of dimensions that it adds."""
-        new = columns(block, "The basis", len(self._response)).T
-        size, needed = self.dimension, self.dimension + len(new)
+        new = columns(block, "The basis", len(self._responses))
+        size, needed = self.dimension, self.dimension + new.shape[1]
         if needed > len(self._vectors):
-            larger = np.empty((max(needed, 2 * size), new.shape[1]))
+            # Doubling the room keeps the mean cost of copying at O(n) a column.
+            larger = np.empty((max(needed, 2 * size), len(new)))
             larger[:size] = self._vectors[:size]
             self._vectors = larger
-        _transpose_into(self._vectors[size:needed], new)
-        kept = extend(self._vectors[:needed], size, 0.0)
-        added = self._vectors[size : size + len(kept)]
-        self._traces.append(self._noise.traces(added.T))
-        self._scores.append(added @ self._response)
-        self._kept += (self._appended + kept).tolist()
-        self._appended += len(new)
-        return len(kept)
+        steps = append(self._vectors, size, new, self._responses, self._noise)
+        self._gains.append(steps.gains)
+        self._traces.append(steps.traces)
+        self._kept += (self._appended + steps.kept).tolist()
+        self._appended += new.shape[1]
+        return len(steps.kept)
 
     @property
     def dimension(self) -> int:
@@ -94,15 +91,15 @@ class IncrementalQR:
 
     @property
     def projection(self) -> Floats:
-        """The projection of Y on the span so far."""
-        return self.Q @ np.concatenate(self._scores)
+        """``Q Q'Y``, the projection of Y on the span so far."""
+        return (self.Q @ (self.Q.T @ self._responses)).reshape(self._shape)
 
     @property
     def path(self) -> NestedPath:
         """The norms and traces after each column so far."""
         sizes = np.searchsorted(self._kept, np.arange(self._appended + 1))
-        norm2, trace = np.concatenate(self._scores) ** 2, np.concatenate(self._traces)
-        return NestedPath(sizes, running_total(norm2)[sizes], running_total(trace)[sizes])
+        norm2, trace = (running_total(np.concatenate(steps))[sizes] for steps in (self._gains, self._traces))
+        return NestedPath(sizes, norm2[:, 0] if len(self._shape) == 1 else norm2, trace)
 
 
 def nested_path(Y: ArrayLike, basis: ArrayLike, P: Any = None) -> NestedPath:
@@ -118,10 +115,3 @@ def nested_path(Y: ArrayLike, basis: ArrayLike, P: Any = None) -> NestedPath:
     qr = IncrementalQR(Y, P)
     qr.append(basis)
     return qr.path
-
-
-def _transpose_into(target: Floats, source: Floats) -> None:
-    """Copy a few thousand rows of the basis at a time, so that a row-major one is read from the cache."""
-    step = max(2**16 // max(len(source), 1), 64)
-    for start in range(0, source.shape[1], step):
-        target[:, start : start + step] = source[:, start : start + step]

@@ -12,13 +12,11 @@ from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.framework.arguments import columns, finite, non_negative, whole
 from addcomp.framework.collections import searches
 from addcomp.framework.noise import as_noise
-from addcomp.framework.orthonormal import orthonormalise
 from addcomp.framework.penalty import THETA, Penalty, PenaltyFunction
 from addcomp.framework.result import Oracle, Selected
-from addcomp.framework.search import Ranking, Subspace
-
-HALF = 0.5 + 1e-10
-"""The share of Tr(P'P) that the variance space may take, with room for rounding at exactly one half."""
+from addcomp.framework.search import Ranking
+from addcomp.framework.variance import Plain, Whitened, variance_estimator
+from addcomp.tolerances import RANK
 
 
 class Selector:
@@ -37,7 +35,7 @@ class Selector:
     """
 
     def __init__(
-        self, n: int, collection: Any, *, P: Any = None, variance_space: ArrayLike | None = None
+        self, n: int, collection: Any, *, P: Any = None, variance_space: ArrayLike | str | None = None
     ) -> None:
         self._noise = as_noise(P, whole(n, "n", 1, 2**31 - 1))
         self._searches = searches(collection, self._noise)
@@ -75,7 +73,7 @@ class Selector:
         return Selected(estimate, model, dimension, trace, criterion, variance, found.path(len(noisy)))
 
     def variance(self, Y: ArrayLike) -> float | Floats:
-        """Return ``|Y - pi_V Y|**2 / (Tr(P'P) - T_V)``: unbiased if s is in V, and too large otherwise."""
+        """Return the estimate of sigma2 that `select` would use, for Y (n,) or each column of Y (n, k)."""
         variances = self._variance(self._split(Y, "Y")[0])
         return float(variances[0]) if np.ndim(Y) == 1 else variances
 
@@ -85,7 +83,7 @@ class Selector:
         risk = Penalty(function=lambda _, trace: trace)
         found = Ranking(self._searches, noisy, non_negative(sigma2, "sigma2", 1), risk)
         path, best = found.path(len(noisy)), found.best[0]
-        risks = np.maximum(path["criterion"], 0)
+        risks = path["criterion"]
         dimension, trace = int(path["dimension"][best]), float(path["trace"][best])
         return Oracle(float(risks[best]), found.name(0), dimension, trace, path["model"], risks)
 
@@ -97,29 +95,12 @@ class Selector:
         exact = self._noise.outside(given)
         return given - exact, exact
 
-    def _variance(self, noisy: Floats) -> Floats:
-        trace, space = self._half_space
-        variances: Floats = np.square(noisy - space.project(noisy)).sum(axis=0) / (self._noise.total - trace)
-        return variances
-
     @cached_property
-    def _half_space(self) -> tuple[float, Subspace]:
-        total = self._noise.total
-        if total == 0:
-            raise AddcompError("P is zero, so Y has no noise to estimate a variance from. Give sigma2=0.")
-        if self._variance_space is None:
-            return max((search.largest(HALF * total) for search in self._searches), key=lambda pair: pair[0])
-        vectors = orthonormalise(columns(self._variance_space, "variance_space", self._noise.rows))[0]
-        trace = self._noise.traces(vectors).sum()
-        if trace > HALF * total:
-            raise AddcompError(
-                f"variance_space takes {trace / total:.0%} of Tr(P'P), but at least half must be left for "
-                "estimating the variance. Drop some of its columns."
-            )
-        return trace, Subspace(vectors)
+    def _variance(self) -> Plain | Whitened:
+        return variance_estimator(self._searches, self._noise, self._variance_space)
 
     def _check_inside(self, fitted: Floats) -> None:
-        if np.linalg.norm(self._noise.outside(fitted)) > 1e-6 * np.linalg.norm(fitted):
+        if np.square(self._noise.outside(fitted)).sum() > RANK * np.square(fitted).sum():
             warnings.warn(
                 "The selected model reaches outside the image of P, where Y is exact, and adds error. "
                 "Project the basis on that image first.",
@@ -137,7 +118,7 @@ def select(
     theta: float = THETA,
     penalty: PenaltyFunction | None = None,
     assume: str = "gaussian",
-    variance_space: ArrayLike | None = None,
+    variance_space: ArrayLike | str | None = None,
 ) -> Selected:
     """Estimate s in ``Y = s + sigma P eps`` by the projection of Y on a model chosen from the data.
 
@@ -154,7 +135,7 @@ def select(
         A dense or sparse matrix with n rows, a vector (the diagonal), a tuple ``(A, B)`` for
         ``A @ B.T``, a SciPy LinearOperator, or None for the identity. It may be singular.
     sigma2
-        The variance of the noise, or None to estimate it outside `variance_space`.
+        The variance of the noise, or None to estimate it from the part of Y outside a space V.
     theta
         How heavily complexity is penalised. With L = 0, theta = 1 is the unbiased estimate of the risk.
     penalty
@@ -163,8 +144,10 @@ def select(
         "gaussian", or "moments" for noise that only has some finite moments. Exponentially large
         collections are then refused.
     variance_space
-        A basis of a space V that nearly holds s, with at most half of Tr(P'P). By default it is
-        the largest regular model of the collection within that bound.
+        By default V is the collection's largest regular model with at most half the rank of P, and the
+        residuals are whitened where P is uneven. A basis of V, with at most half of Tr(P'P), gives the
+        paper's ``|Y - pi_V Y|**2 / (Tr(P'P) - T_V)``. So does "half_trace", with the largest regular
+        model within that bound.
 
     Examples
     --------

@@ -18,7 +18,7 @@ from addcomp.framework.search import CompleteSearch, NestedSearch, Search
 from addcomp.limits import MAX_CELLS, MAX_FREE_CELLS
 from addcomp.selection import chains
 from addcomp.selection.chains import Chain
-from addcomp.selection.frame import NEGLIGIBLE, Frame
+from addcomp.selection.frame import Frame
 from addcomp.selection.knots import gap_knots
 
 SPLINE_PARTS = (1, 3, 5, 7)
@@ -57,8 +57,7 @@ class ModelFamily:
 
     def search(self, chain: Chain, frame: Frame, noise: NoiseMatrix) -> Search:
         """Return the search over the models of one of this family's chains."""
-        vectors, kept = orthonormalise(frame.coordinates @ chain.columns, NEGLIGIBLE)
-        return NestedSearch(vectors, kept.searchsorted(chain.stops), chain.names, self.weight or 0.0, noise)
+        return NestedSearch(frame.steps(chain.columns, noise), chain.stops, chain.names, self.weight or 0.0)
 
     def _check_size(self, name: str, least: int, most: int) -> None:
         if getattr(self, name) is not None:
@@ -141,7 +140,7 @@ class Functions(ModelFamily):
         name = f"space {position + 1} of the list"
         raw = basis.interpolate(lambda x: columns(self.spaces[position](x), f"The basis of {name}", len(x)))
         # Powers of a calendar year, say, differ only in their late digits, which a Gram matrix would lose.
-        vectors = orthonormalise(np.column_stack([basis.constant, raw]))[0][:, 1:]
+        vectors = orthonormalise(np.column_stack([basis.constant, raw]))[:, 1:]
         return Chain(vectors * np.sqrt(basis.size), np.array([vectors.shape[1]]), [name])
 
 
@@ -202,8 +201,7 @@ class CompleteHaar(Haar):
 
     def search(self, chain: Chain, frame: Frame, noise: NoiseMatrix) -> Search:
         """Return the search by thresholding."""
-        vectors, _ = orthonormalise(frame.coordinates @ chain.columns, NEGLIGIBLE)
-        return CompleteSearch(vectors, "Haar wavelets", self.weight, noise)
+        return CompleteSearch(frame.steps(chain.columns, noise), "Haar wavelets", self.weight)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,13 +7,10 @@ from scipy.linalg.lapack import dtrtri
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.framework.noise import NoiseMatrix
 from addcomp.framework.orthonormal import gram_root, orthonormalise
-
-NEGLIGIBLE = 1e-5
-"""The root mean square on the rows below which a function of size 1 counts as unseen.
-
-A Gram matrix holds its square, 1e-10, to about six digits.
-"""
+from addcomp.framework.steps import Steps
+from addcomp.tolerances import RANK
 
 
 @dataclass(frozen=True)
@@ -41,20 +38,13 @@ class Frame:
             # Centring makes one function redundant, and the first is always a part of the constant.
             free, reduced = np.eye(basis.size)[:, 1:], centred[1:, 1:]
         else:
-            # A cycle's tied coefficients are left out, so that rounding cannot untie them.
-            untied = basis.cells if basis.periodic and basis.is_spline else basis.size
-            free = orthonormalise(np.column_stack([basis.constant, functions])[:untied], NEGLIGIBLE**2)[0]
-            free = free[np.arange(basis.size) % untied, 1:]
+            free = _independent(basis, functions)
             reduced = free.T @ centred @ free
-        if not reduced.size or reduced.diagonal().max() <= NEGLIGIBLE**2:
+        if not reduced.size or reduced.diagonal().max() <= RANK:
             return cls(basis, gram, free[:, :0], free[:, :0].T)
-        root, order = gram_root(reduced, NEGLIGIBLE**2)
-        seen, rest = order[: len(root)], order[len(root) :]
-        span = free[:, seen] @ dtrtri(root[:, seen])[0]
-        if len(rest):
-            unseen = free[:, rest] - span @ root[:, rest]
-            span -= unseen @ np.linalg.lstsq(_slopes(basis, unseen), _slopes(basis, span))[0]
-            span = np.linalg.solve(np.linalg.cholesky(span.T @ centred @ span), span.T).T
+        span, unseen = _split_by_rows(free, reduced)
+        if unseen.size:
+            span = _flattest(basis, span, unseen, centred)
         span -= basis.constant[:, None] * (means @ span)
         return cls(basis, gram, span, span.T @ gram)
 
@@ -62,6 +52,39 @@ class Frame:
     def dimension(self) -> int:
         """D."""
         return len(self.coordinates)
+
+    def steps(self, functions: Floats, noise: NoiseMatrix) -> Steps:
+        """Return the QR steps through `functions` (basis.size, m) of size 1, in these coordinates.
+
+        One that adds a mean square of at most `RANK` on the rows is skipped.
+        """
+        return Steps.of(self.coordinates @ functions, noise, RANK**0.5)
+
+
+def _independent(basis: Basis, functions: Floats) -> Floats:
+    """Return independent columns (basis.size, d) that, with the constant, span `functions`."""
+    # A cycle's tied coefficients are left out, so that rounding cannot untie them.
+    untied = basis.cells if basis.periodic and basis.is_spline else basis.size
+    vectors = orthonormalise(np.column_stack([basis.constant, functions])[:untied], RANK)
+    return vectors[np.arange(basis.size) % untied, 1:]
+
+
+def _split_by_rows(functions: Floats, gram: Floats) -> tuple[Floats, Floats]:
+    """Return combinations of `functions` that are orthonormal on the rows, and those that vanish there.
+
+    With the pivoted Cholesky factor ``[R1 R2]`` of `gram`, these are ``S = F1 R1^-1`` and ``F2 - S R2``.
+    """
+    root, order = gram_root(gram, RANK)
+    seen, rest = order[: len(root)], order[len(root) :]
+    span = functions[:, seen] @ dtrtri(root[:, seen])[0]
+    return span, functions[:, rest] - span @ root[:, rest]
+
+
+def _flattest(basis: Basis, span: Floats, unseen: Floats, gram: Floats) -> Floats:
+    """Return ``span - unseen B`` with B minimising the squared slopes, and orthonormal under `gram`."""
+    span = span - unseen @ np.linalg.lstsq(_slopes(basis, unseen), _slopes(basis, span))[0]
+    flattest: Floats = np.linalg.solve(np.linalg.cholesky(span.T @ gram @ span), span.T).T
+    return flattest
 
 
 def _slopes(basis: Basis, functions: Floats) -> Floats:
@@ -73,5 +96,5 @@ def _slopes(basis: Basis, functions: Floats) -> Floats:
         points = (basis.edges[:-1, None] + np.diff(basis.edges)[:, None] * nodes).ravel()
         values = basis.evaluate(points, functions)
     steps = np.diff(points)
-    slopes: Floats = np.diff(values, axis=0) / np.sqrt(steps / steps.max() + 1e-16)[:, None]
+    slopes: Floats = np.diff(values, axis=0) / np.sqrt(steps / steps.max() + np.finfo(float).epsneg)[:, None]
     return slopes
