@@ -1,12 +1,14 @@
 """A saved fit comes back whole, and any other file gives a clear error."""
 
 import contextlib
+import dataclasses
 import io
 import json
 import os
 import pickle
 import warnings
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,12 @@ import pytest
 from results import version_1
 
 import addcomp
+from addcomp.design.layout import Layout
+from addcomp.results.model import Model
+from addcomp.results.storage import schema
+from addcomp.results.storage.archive import read
+from addcomp.results.storage.kinds import COUNT, TEXT, Entry, Numbers, Record
+from addcomp.results.storage.migrations import VERSION
 
 RICH = (
     "z ~ s(day, by=g, k=5) + te(w, v, k=4) + s(h, bs='cc', period=30, k=4)"
@@ -63,9 +71,80 @@ def test_a_loaded_or_unpickled_fit_gives_the_same_results(data, tmp_path, formul
         assert (tmp_path / "again").read_bytes() == (tmp_path / "fit").read_bytes()
 
 
-def test_a_file_of_version_1_still_gives_its_results():
-    expected = json.loads(version_1.SAVED.with_suffix(".json").read_text())
-    assert version_1.answers(addcomp.load(version_1.SAVED)) == pytest.approx(expected, rel=1e-10)
+@pytest.mark.parametrize("name", version_1.FITS)
+def test_a_file_of_version_1_gives_the_answers_of_the_release_and_saves_anew(name, tmp_path):
+    expected = json.loads((version_1.FOLDER / "answers.json").read_text())
+    old = addcomp.load(version_1.FOLDER / f"{name}.addcomp")
+    old.save(tmp_path / "fit")
+    assert contents(tmp_path / "fit")[0]["version"] == VERSION
+    for fit in (old, addcomp.load(tmp_path / "fit")):
+        for quantity, values in version_1.answers(fit, expected["rows"]).items():
+            assert values == pytest.approx(expected[name][quantity], rel=1e-9, abs=1e-12), quantity
+        assert fit.formula in str(fit.summary())
+
+
+def assert_same(one, other, place="fit"):
+    if dataclasses.is_dataclass(one):
+        for field in dataclasses.fields(one):
+            assert_same(getattr(one, field.name), getattr(other, field.name), f"{place}.{field.name}")
+    elif isinstance(one, tuple):
+        for mine, theirs in zip(one, other, strict=True):
+            assert_same(mine, theirs, place)
+    else:
+        np.testing.assert_array_equal(one, other, place)
+
+
+@pytest.mark.parametrize(("formula", "options"), version_1.FITS.values())
+def test_every_field_comes_back_exactly(formula, options, tmp_path):
+    fit = addcomp.fit(formula, version_1.table(), **options)
+    fit.save(tmp_path / "fit")
+    assert_same(schema.Saved(fit._model, fit._uncertainty, fit._checks), read(tmp_path / "fit"))
+
+
+def test_the_schema_leaves_out_no_field():
+    records = {record.build: record for record in vars(schema).values() if isinstance(record, Record)}
+    classes = {schema._saved: schema.Saved, schema._model: Model, dict: Layout}
+    for build, record in records.items():
+        names = {field.name for field in dataclasses.fields(classes.get(build, build))}
+        once = {"terms"} if build is dict else set()
+        assert {entry.attribute for entry in record.entries.values()} == names - once
+
+
+def test_a_renamed_field_and_an_added_entry_read_an_older_record():
+    older = Record(SimpleNamespace, rows=Entry("count", COUNT))
+    newer = Record(SimpleNamespace, rows=Entry("nobs", COUNT), link=Entry("link", TEXT, default="identity"))
+    node = older.write(SimpleNamespace(count=3), Numbers())
+    assert newer.read(node, np.zeros(0)) == SimpleNamespace(nobs=3, link="identity")
+    with pytest.raises(ValueError, match="the entry 'rows'"):
+        newer.read({"link": "log"}, np.zeros(0))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links and pipes")
+class TestSavingOverAFile:
+    @pytest.mark.parametrize("mode", [0o600, 0o664])
+    def test_its_permissions_stay_and_the_new_one_is_private_meanwhile(self, path, mode, monkeypatch):
+        meanwhile = []
+        monkeypatch.setattr(os, "fsync", lambda file: meanwhile.append(os.fstat(file).st_mode & 0o777))
+        path.chmod(mode)
+        addcomp.load(path).save(path)
+        assert (meanwhile, path.stat().st_mode & 0o777) == ([0o600], mode)
+
+    def test_a_new_file_has_the_usual_permissions(self, path):
+        (usual := path.with_name("usual")).touch()
+        assert path.stat().st_mode == usual.stat().st_mode
+
+    @pytest.mark.parametrize("name", ["fit", "missing"])
+    def test_a_link_is_followed(self, data, path, name):
+        (link := path.with_name("link")).symlink_to(name)
+        addcomp.fit("z ~ s(w)", data).save(link)
+        assert link.is_symlink()
+        assert addcomp.load(path.with_name(name)).formula == "z ~ s(w)"
+
+    def test_a_pipe_is_refused(self, path):
+        os.mkfifo(pipe := path.with_name("pipe"))
+        with pytest.raises(addcomp.AddcompError, match="not a regular file"):
+            addcomp.load(path).save(pipe)
+        assert pipe.is_fifo()
 
 
 def test_the_file_holds_no_rows(tmp_path):
@@ -101,13 +180,18 @@ def test_a_cut_off_damaged_or_foreign_file_is_refused(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    rewrite(path, {"format": "addcomp fit", "version": 2}, np.zeros(1))
-    with pytest.raises(addcomp.AddcompError, match=r"version 2.*Upgrade"):
+    tree, numbers = contents(path)
+    tree["fit"]["model"]["novelty"] = 1
+    rewrite(path, tree, numbers)
+    with pytest.raises(addcomp.AddcompError, match=r"'novelty'.*Upgrade"):
+        addcomp.load(path)
+    rewrite(path, {"format": "addcomp fit", "version": VERSION + 1}, np.zeros(1))
+    with pytest.raises(addcomp.AddcompError, match=rf"version {VERSION + 1}.*Upgrade"):
         addcomp.load(path)
 
 
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr("addcomp.results.storage.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("addcomp.results.storage.archive.MAX_FILE_BYTES", 1000)
     with pytest.raises(addcomp.AddcompError, match="its size"):
         addcomp.load(path)
 
@@ -117,7 +201,7 @@ def test_neither_objects_nor_code_are_read(path):
     rewrite(path, tree, numbers.astype(object))
     with pytest.raises(addcomp.AddcompError, match="Object arrays cannot be loaded"):
         addcomp.load(path)
-    tree["fit"]["model"]["schema"]["recipe"]["numeric"][0]["source"] = "print(x)"
+    tree["fit"]["model"]["inputs"]["variables"]["numeric"][0]["expression"] = "print(x)"
     rewrite(path, tree, numbers)
     with pytest.raises(addcomp.AddcompError, match=r"print\(\) cannot be used"):
         addcomp.load(path)
@@ -126,6 +210,8 @@ def test_neither_objects_nor_code_are_read(path):
 def places(node):
     """Yield every (container, key) of a JSON tree, but only the first three items of a list."""
     for key in node if isinstance(node, dict) else range(min(len(node), 3)):
+        if key in ("local", "size"):  # Version 1 has these for a basis, which is now built anew.
+            continue
         yield node, key
         if isinstance(node[key], dict | list):
             yield from places(node[key])
@@ -139,11 +225,15 @@ def alterations(value):
     return [0, 10**6] if value is None else [None, not value if isinstance(value, bool) else "w"]
 
 
-def test_an_altered_file_is_refused_or_still_works(data, path):
-    addcomp.fit(RICH, data).save(path)
-    tree, numbers = contents(path)
-    model = tree["fit"]["model"]
-    model["layout"]["terms"] = model["schema"]["terms"]  # So that both copies are altered alike.
+@pytest.mark.parametrize("released", [False, True])
+def test_an_altered_file_is_refused_or_still_works(data, path, released):
+    if released:
+        data, (tree, numbers) = version_1.table(), contents(version_1.FOLDER / "by.addcomp")
+        model = tree["fit"]["model"]
+        model["layout"]["terms"] = model["schema"]["terms"]  # So that both copies are altered alike.
+    else:
+        addcomp.fit(RICH, data).save(path)
+        tree, numbers = contents(path)
     changes = [(node, key, new) for node, key in places(tree["fit"]) for new in alterations(node[key])]
     refused = 0
     for node, key, new in changes[::7]:

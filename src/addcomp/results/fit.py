@@ -316,7 +316,8 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file, atomically and without any rows; `addcomp.load` reads it."""
-        from addcomp.results.storage import Saved, write
+        from addcomp.results.storage.archive import write
+        from addcomp.results.storage.schema import Saved
 
         write(Saved(self._model, self._uncertainty, self._checks), path)
 
@@ -370,7 +371,7 @@ def load(path: str | PathLike[str]) -> Fit:
     The fit gives the same curves, bands, tests, summary and predictions as the one that was saved.
     It holds no rows, so it has no residuals or fitted values.
     """
-    from addcomp.results.storage import read
+    from addcomp.results.storage.archive import read
 
     saved = read(path)
     return Fit(saved.model, (saved.uncertainty, saved.checks), None)

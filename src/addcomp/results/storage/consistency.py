@@ -6,7 +6,6 @@ from math import isfinite
 
 import numpy as np
 
-from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Finding
@@ -25,10 +24,8 @@ def require(condition: object, subject: str) -> None:
 
 
 def check_part(part: object) -> None:
-    """Check one dataclass, whose own fields have their annotated types and are checked already."""
+    """Check one object, whose own fields are of their kinds and are checked already."""
     match part:
-        case Basis():
-            require(_is_basis(part), "a basis")
         case Piecewise(parts):
             shapes = [(each.coefficients.shape, each.basis.size) for each in parts]
             require(parts and all(shape == (size, _count(part)) for shape, size in shapes), "a curve")
@@ -54,7 +51,6 @@ def check_part(part: object) -> None:
 def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
     """Check that the checked parts belong together."""
     layout, terms = model.layout, model.layout.terms
-    require(terms == model.schema.terms, "the terms")
     require(model.others.shape == (layout.size,), "the coefficients")
     effects = None if model.effects is None else model.effects.shape
     require(effects == (None if terms.absorbed is None else (layout.levels(terms.absorbed),)), "the effects")
@@ -72,13 +68,6 @@ def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
 
 def _count(functions: Piecewise) -> int:
     return int(functions.parts[0].coefficients.shape[1])
-
-
-def _is_basis(basis: Basis) -> bool:
-    if basis.edges.ndim != 1 or basis.cells < 1 or not (basis.edges[1:] >= basis.edges[:-1]).all():
-        return False
-    sizes = {(1, basis.cells + 3), *((stride, stride * basis.cells) for stride in range(1, 5))}
-    return basis.local.shape == (basis.cells, 4, 4) and (basis.stride, basis.size) in sizes
 
 
 def _is_curve(curve: Curve, cells: int) -> bool:
