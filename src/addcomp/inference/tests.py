@@ -65,7 +65,7 @@ def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> t
     for hypothesis, null in nulls.items():
         # An orthonormal basis in whitened coordinates keeps the scores standard, however alike the functions are on the rows.
         means = projection.whitening @ projection.information @ np.hstack([null, functions])
-        vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)[0]
+        vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)
         rotation = vectors[:, null.shape[1] : len(target.filled) - 1].T @ projection.whitening
         covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
         results.append(_minimum_p(hypothesis, rotation @ projection.score, covariance, degrees))
