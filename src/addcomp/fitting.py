@@ -1,7 +1,7 @@
 """The two ways in: a formula with a table, and arrays."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -17,8 +17,9 @@ from addcomp.moments.correlation import serial_order
 from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.noise import AR1, Clustered, Noise, check_noise
 from addcomp.results.fit import Fit
+from addcomp.results.grid import with_stretches
 from addcomp.results.model import Model
-from addcomp.results.sample import Sample
+from addcomp.results.sample import Sample, with_residuals
 from addcomp.solution import solve_model
 
 
@@ -126,7 +127,7 @@ def _fit(read: Callable[..., Prepared], name: str, noise: Noise, options: dict[s
         sample = None
         if isinstance(data, Rows):
             sample = Sample.of(model, InMemory(data, common.workers), prepared.kept, prepared.offset)
-            model = replace(model, residual_squares=sample.squares)
+        model = with_stretches(with_residuals(model, sample, source), model_parts[0])
     return Fit(model, model_parts[0], sample)
 
 

@@ -119,12 +119,10 @@ def _loaded(state: bytes) -> Fit:
 
 
 def _described(fit: Fit) -> dict[str, Any]:
-    names = ("target", "response", "method", "groups", "nobs", "sigma2", "rho", "edf")
-    terms = fit._model.layout.terms
+    names = ("target", "response", "method", "by", "groups", "nobs", "sigma2", "rho", "edf")
     return {
         **{name: getattr(fit, name) for name in names},
-        "by": None if terms.target.by is None else terms.factor_labels[terms.target.by],
-        "df.residual": float(fit._uncertainty.degrees),
+        "df.residual": fit.df_residual,
         "state": _saved(fit),
     }
 

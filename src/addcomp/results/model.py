@@ -14,6 +14,7 @@ from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
 from addcomp.moments.gram import Residuals
 from addcomp.projection.adjustment import Adjustment
+from addcomp.results.stretches import Stretch
 from addcomp.solution import Solution
 
 Path = tuple[tuple[str, tuple[str | int, ...] | Floats], ...]
@@ -24,7 +25,8 @@ Path = tuple[tuple[str, tuple[str | int, ...] | Floats], ...]
 class Curve:
     """One centred curve in the response's units.
 
-    `counts` holds the rows in each cell of the target's basis, and `ends` their range.
+    `counts` holds the rows in each cell of the target's basis, and `ends` their range. `stretches` is
+    empty unless wide gaps part them.
     """
 
     function: Piecewise
@@ -32,6 +34,7 @@ class Curve:
     counts: Floats
     ends: tuple[float, float]
     path: Path
+    stretches: tuple[Stretch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,8 @@ class Model:
     edf : float
         Effective degrees of freedom of the whole model.
     residual_squares, total_squares : float
-        Weighted sums of squares about the fit and about the mean. Without the rows in memory, the
-        first is that of the curve's smooth part.
+        Weighted sums of squares about the fit and about the mean. `of` takes the first from the moments,
+        which leave out any pieces of a curve; `sample.with_residuals` then completes it.
     """
 
     schema: Schema

@@ -6,18 +6,20 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from addcomp.arrays import Floats, Indices
 from addcomp.inputs.factors import level_name
+from addcomp.results.axis import PLAIN, label_target, on_axis, shorten_gaps, shown
 from addcomp.results.curves import Band, BandSettings
 from addcomp.results.model import Curve, Model
 from addcomp.results.sample import Sample
+from addcomp.results.stretches import Stretch
 
 MOST_POINTS = 10_000
 """Residuals drawn. Beyond this, a seeded random sample shows the same picture."""
@@ -26,27 +28,16 @@ RUG_TICKS = 1500
 """Places along the axis at which the rug may have a tick: more than a printed figure resolves."""
 
 RUG_HEIGHT = 0.025
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 @dataclass(frozen=True)
 class View:
-    """What `plot_curve` shows: which band, and whether partial residuals and a rug."""
+    """What `plot_curve` shows: which band, whether partial residuals and a rug, and whether all of x."""
 
     settings: BandSettings
     residuals: bool
     rug: bool
-
-
-def drawing_points(curve: Curve) -> Floats:
-    """Return points that resolve every cell of a curve, with one on each side of any jump."""
-    low, high = curve.ends
-    points = [np.linspace(low, high, 300)]
-    for part in curve.function.parts:
-        edges = part.basis.edges
-        middles = edges[:-1] + np.diff(edges) / 2
-        points += [edges, middles if part.basis.is_spline else edges[1:] - 1e-6 * np.diff(edges)]
-    return np.unique(np.concatenate(points).clip(low, high))
+    whole_range: bool
 
 
 def plot_curve(
@@ -55,20 +46,22 @@ def plot_curve(
     """Draw the `bands`, which are keyed by the number of their curve."""
     ax = ax or _bare(plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1])
     ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
+    label_target(ax, model)
+    if view.whole_range:
+        shorten_gaps(ax, model, (model.curves[index] for index in bands))
     lines = []
     for row, (index, band) in enumerate(bands.items()):
-        x, curve = _on_axis(model, band.x), model.curves[index]
-        lines += ax.plot(x, band.estimate, linewidth=1.8, zorder=3)
+        curve = model.curves[index]
+        lines.append(_band(ax, model, band, curve.stretches if view.whole_range else ()))
         colour = lines[-1].get_color()
-        ax.fill_between(x, band.lower, band.upper, color=colour, alpha=0.22, linewidth=0, zorder=2)
         own = slice(None) if sample is None or sample.levels is None else sample.levels == index
         if view.residuals and sample is not None:
-            shown = _thinned(len(sample.x[own]), MOST_POINTS // len(bands))
-            at = sample.x[own][shown]
+            drawn = _thinned(len(sample.x[own]), MOST_POINTS // len(bands))
+            at = sample.x[own][drawn]
             reference = view.settings.reference
             base = 0.0 if reference is None else curve.function.values(reference)
-            partial = curve.function.values(at) - base + sample.residuals[own][shown]
-            _scatter(ax, _on_axis(model, at), partial, colour if len(bands) > 1 else "0.3")
+            partial = curve.function.values(at) - base + sample.residuals[own][drawn]
+            _scatter(ax, on_axis(model, at), partial, colour if len(bands) > 1 else "0.3")
         if view.rug:
             height = min(RUG_HEIGHT, 0.08 / len(bands))
             strip = (row * height, (row + 1) * height)
@@ -78,7 +71,6 @@ def plot_curve(
                 _rug(ax, model, sample.x[own], strip, colour)
     if view.rug:
         ax.set_ymargin(0.12 if len(bands) > 1 else 0.07)
-    _label_target(ax, model)
     ax.set_ylabel(_effect_label(model, view.settings), **PLAIN)
     terms = model.layout.terms
     if (by := terms.target.by) is not None:
@@ -98,11 +90,12 @@ def plot_residuals(model: Model, sample: Sample) -> Figure:
         residuals, name = residuals * np.sqrt(sample.weights / model.layout.mean_weight), "Weighted residual"
     count = len(residuals)
     # The extremes are what a reader looks for, so thinning keeps them.
-    shown = np.union1d(_thinned(count, MOST_POINTS), [residuals.argmin(), residuals.argmax()])
-    for ax, x in zip(axes[:2], (_on_axis(model, sample.x[shown]), sample.fitted[shown]), strict=True):
+    drawn = np.union1d(_thinned(count, MOST_POINTS), [residuals.argmin(), residuals.argmax()])
+    for ax, x in zip(axes[:2], (on_axis(model, sample.x[drawn]), sample.fitted[drawn]), strict=True):
         ax.axhline(0, color="C3", linewidth=0.8)
-        _scatter(_bare(ax), x, residuals[shown], "0.2")
-    _label_target(axes[0], model)
+        _scatter(_bare(ax), x, residuals[drawn], "0.2")
+    label_target(axes[0], model)
+    shorten_gaps(axes[0], model, model.curves)
     axes[0].set_ylabel(name)
     axes[1].set_xlabel(f"Fitted {model.schema.response_label}", **PLAIN)
     tail = np.arange(min(count, 500))
@@ -113,6 +106,19 @@ def plot_residuals(model: Model, sample: Sample) -> Figure:
     axes[2].plot(normal, (low + high) / 2 + normal * (high - low) / (2 * ndtri(0.75)), "C3", linewidth=0.8)
     axes[2].set_xlabel("Normal quantile")
     return figure
+
+
+def _band(ax: Axes, model: Model, band: Band, stretches: tuple[Stretch, ...]) -> Line2D:
+    """Draw a curve with its band. If there are `stretches`, the gaps between them do not set the limits."""
+    x, limits = on_axis(model, band.x), ax.dataLim.frozen()
+    (line,) = ax.plot(x, band.estimate, linewidth=1.8, zorder=3)
+    ax.fill_between(x, band.lower, band.upper, color=line.get_color(), alpha=0.22, linewidth=0, zorder=2)
+    if stretches:
+        inside = np.any([(s.low <= band.x) & (band.x <= s.high) for s in stretches], axis=0)
+        ax.dataLim.set(limits)
+        for bound in (band.lower, band.upper):
+            ax.update_datalim(np.column_stack([x, bound])[inside])
+    return line
 
 
 def _bare(ax: Axes) -> Axes:
@@ -131,10 +137,10 @@ def _scatter(ax: Axes, x: Any, y: Floats, colour: Any) -> None:
 
 def _rug(ax: Axes, model: Model, x: Floats, strip: tuple[float, float], colour: Any) -> None:
     if len(x) > RUG_TICKS:
-        ticks = np.full(RUG_TICKS + 1, np.nan)
-        ticks[((x - x.min()) / (np.ptp(x) or 1.0) * RUG_TICKS).astype(np.intp)] = x
+        ticks, place = np.full(RUG_TICKS + 1, np.nan), ax.xaxis.get_transform().transform(on_axis(model, x))
+        ticks[((place - place.min()) / (np.ptp(place) or 1.0) * RUG_TICKS).astype(np.intp)] = x
         x = ticks[~np.isnan(ticks)]
-    segments = [[(at, strip[0]), (at, strip[1])] for at in _on_axis(model, x)]
+    segments = [[(at, strip[0]), (at, strip[1])] for at in on_axis(model, x)]
     rug = LineCollection(segments, color=colour, linewidth=0.5, alpha=0.5, transform=ax.get_xaxis_transform())
     ax.add_collection(rug, autolim=False)
 
@@ -143,33 +149,11 @@ def _density(ax: Axes, model: Model, curve: Curve, strip: tuple[float, float], c
     """Shade each cell by its density of rows, for a fit that holds no rows."""
     edges = model.layout.bases[0][0].edges
     density = np.sqrt(curve.counts / np.diff(edges))
-    x = _on_axis(model, edges.clip(*curve.ends))
+    x = on_axis(model, edges.clip(*curve.ends))
     corners = [[(a, strip[0]), (b, strip[0]), (b, strip[1]), (a, strip[1])] for a, b in pairwise(x)]
     shades = [to_rgba(colour, 0.7 * share) for share in density / density.max()]
     cells = PolyCollection(corners, facecolors=shades, linewidths=0, transform=ax.get_xaxis_transform())
     ax.add_collection(cells, autolim=False)
-
-
-def _shown(model: Model, x: Floats) -> Any:
-    return model.schema.from_numbers(model.layout.terms.target.variables[0], x)
-
-
-def _on_axis(model: Model, x: Floats) -> Floats:
-    """Return dates as Matplotlib numbers them. It has no axis for durations, so they stay in days."""
-    shown = _shown(model, x)
-    return dates.date2num(shown.to_numpy("datetime64[us]")) if shown.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
-
-
-def _label_target(ax: Axes, model: Model) -> None:
-    shown = _shown(model, np.zeros(0))
-    note = " (days)" if shown.dtype.kind == "m" else ""
-    if shown.dtype.kind == "M":
-        ax.xaxis_date(shown.tz)
-        locator = dates.AutoDateLocator(shown.tz, maxticks=9)  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, shown.tz))  # type: ignore[no-untyped-call]
-        note = f" ({shown.tz})" if shown.tz else ""
-    ax.set_xlabel(model.target + note, **PLAIN)
 
 
 def _effect_label(model: Model, band: BandSettings) -> str:
@@ -181,7 +165,7 @@ def _effect_label(model: Model, band: BandSettings) -> str:
     elif band.reference is None:
         label = f"Effect on {response}"
     else:
-        value = _shown(model, band.reference)[0]
+        value = shown(model, band.reference)[0]
         value = value.tz_localize(None) if getattr(value, "tzinfo", None) else value
         label = f"Effect on {response}\nrelative to {model.target} = {level_name(value)}"
     return f"{label}\nwith {100 * band.level:g}% {'simultaneous' if band.simultaneous else 'pointwise'} band"

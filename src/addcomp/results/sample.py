@@ -1,11 +1,12 @@
 """The fitted rows' own results, kept for residuals and plots but never saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from addcomp.arrays import Codes, Floats, Mask
-from addcomp.inputs.rows import Rows
+from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.threads import InMemory
 from addcomp.results.model import Model
 
@@ -35,12 +36,25 @@ class Sample:
             kept,
         )
 
-    @property
-    def squares(self) -> float:
-        """The weighted sum of squared residuals."""
-        return float(
-            self.residuals @ (self.residuals if self.weights is None else self.weights * self.residuals)
-        )
+
+def with_residuals(model: Model, sample: Sample | None, source: Source) -> Model:
+    """Give the model its weighted sum of squared residuals, from the `sample` or else from the `source`.
+
+    That takes a pass only if a curve has pieces: otherwise the moments have given it.
+    """
+    if sample is not None:
+        return replace(model, residual_squares=_squares(sample.residuals, sample.weights))
+    if all(len(curve.function.parts) == 1 for curve in model.curves):
+        return model
+    return replace(model, residual_squares=float(source.total(partial(_chunk_squares, model), "residuals")))
+
+
+def _chunk_squares(model: Model, rows: Rows) -> float:
+    return _squares(rows.response - model.predict(rows), rows.weights)
+
+
+def _squares(residuals: Floats, weights: Floats | None) -> float:
+    return float(residuals @ (residuals if weights is None else weights * residuals))
 
 
 def predictions(model: Model, source: InMemory) -> Floats:

@@ -126,8 +126,8 @@ def _overview(model: Model) -> Iterator[tuple[str, str]]:
     spare = max(model.rows - model.edf, 1.0)
     yield "Residual sd", f"{sqrt(model.residual_squares / spare):.4g} on {spare:,.1f} degrees of freedom"
     if model.total_squares > 0:
-        left = min(model.residual_squares / model.total_squares, 1.0)
-        yield "R squared", f"{1 - left:.3f}, adjusted {1 - left * (model.rows - 1) / spare:z.3f}"
+        left = model.residual_squares / model.total_squares
+        yield "R squared", f"{1 - left:z.3f}, adjusted {1 - left * (model.rows - 1) / spare:z.3f}"
 
 
 def _found(model: Model, curve: Curve) -> Iterator[tuple[str, str]]:

@@ -37,6 +37,8 @@ def check_part(part: object) -> None:
             part.restore(np.zeros(1))
         case Finding(_, edf, weights, breaks):
             require(np.isfinite([edf, *breaks, *(weight for _, weight in weights)]).all(), "a finding")
+        case Curve():
+            require(_are_stretches(part), "the stretches of a curve")
         case Recipe():
             _check_recipe(part)
         case Terms():
@@ -79,6 +81,11 @@ def _is_curve(curve: Curve, cells: int) -> bool:
         and -np.inf < curve.ends[0] <= curve.ends[1] < np.inf
         and [len(shape) for shape in columns] in ([], [1])
     )
+
+
+def _are_stretches(curve: Curve) -> bool:
+    ends = [curve.ends[0], *(end for s in curve.stretches for end in (s.low, s.high)), curve.ends[1]]
+    return ends == sorted(ends) and all(0 < s.rows < np.inf for s in curve.stretches)
 
 
 def _within(positions: Iterable[int | None], count: int) -> bool:

@@ -45,6 +45,7 @@ from addcomp.results.storage.kinds import (
     Record,
     TupleOf,
 )
+from addcomp.results.stretches import Stretch
 
 
 @dataclass(frozen=True)
@@ -180,11 +181,13 @@ FINDING = Record(
     weights=Entry("weights", NAMED_NUMBERS),
     breaks=Entry("breaks", ListOf(NUMBER)),
 )
+STRETCH = Record(Stretch, low=Entry("low", NUMBER), high=Entry("high", NUMBER), rows=Entry("rows", NUMBER))
 CURVE = Record(
     Curve,
     function=Entry("function", FUNCTIONS),
     finding=Entry("finding", FINDING),
     range=Entry("ends", INTERVAL),
+    stretches=Entry("stretches", ListOf(STRETCH), default=[]),
     cell_rows=Entry("counts", ARRAY),
     path=Entry("path", ListOf(TupleOf(TEXT, ArrayOr(ListOf(Plain(str, int)))))),
 )

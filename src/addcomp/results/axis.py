@@ -1,0 +1,94 @@
+"""The target's axis in a plot: its label, its dates, and the wide gaps that it shortens."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy.interpolate import make_interp_spline
+
+from addcomp.arrays import Floats
+from addcomp.results.grid import occupied
+from addcomp.results.model import Curve, Model
+from addcomp.results.stretches import joined, positions
+
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Users' names are never read as mathematics."""
+
+TICKS = 7
+"""Ticks asked for along a whole axis with gaps."""
+
+CHARACTERS = 55
+"""Characters of tick labels that fit along an axis."""
+
+
+def shown(model: Model, x: Floats) -> Any:
+    """Return values of the target in its own type."""
+    return model.schema.from_numbers(model.layout.terms.target.variables[0], x)
+
+
+def on_axis(model: Model, x: Floats) -> Floats:
+    """Return dates as Matplotlib numbers them. It has no axis for durations, so they stay in days."""
+    values = shown(model, x)
+    return dates.date2num(values.to_numpy("datetime64[us]")) if values.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
+
+
+def label_target(ax: Axes, model: Model) -> None:
+    """Name the target on the x axis, and make that a date axis if it needs one."""
+    kind = shown(model, np.zeros(0))
+    note = " (days)" if kind.dtype.kind == "m" else ""
+    if kind.dtype.kind == "M":
+        ax.xaxis_date(kind.tz)
+        locator = dates.AutoDateLocator(kind.tz, maxticks=9)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, kind.tz))  # type: ignore[no-untyped-call]
+        note = f" ({kind.tz})" if kind.tz else ""
+    ax.set_xlabel(model.target + note, **PLAIN)
+
+
+def shorten_gaps(ax: Axes, model: Model, curves: Iterable[Curve]) -> None:
+    """Shorten and hatch any wide gaps between the curves' rows. The coordinates stay those of x."""
+    stretches = joined(stretch for curve in curves for stretch in occupied(curve))
+    if len(stretches) == 1 or ax.get_xscale() != "linear":
+        return
+    ends, places = positions(stretches)
+    ends = on_axis(model, ends)
+    forward = make_interp_spline(ends, places, k=1)
+    ax.set_xscale("function", functions=(forward, make_interp_spline(places, ends, k=1)))
+    bounds = [on_axis(model, np.array([s.low, s.high])) for s in stretches]
+    for (_, start), (stop, _) in pairwise(bounds):
+        ax.axvspan(start, stop, facecolor="0.96", edgecolor="0.8", hatch="///", linewidth=0, zorder=0)
+    ticks = _spaced_ticks(model, bounds, forward)
+    ax.set_xticks(sorted(ticks), [ticks[x] for x in sorted(ticks)], **PLAIN)
+    ax.set_xlabel(f"{ax.get_xlabel()}, with hatched gaps shortened", **PLAIN)
+
+
+def _spaced_ticks(model: Model, bounds: list[Floats], place: Callable[[float], Any]) -> dict[float, str]:
+    """Return the stretches' ticks whose labels do not touch. Those of single values have the first claim."""
+    ticks: dict[float, str] = {}
+    for low, high in sorted(bounds, key=lambda pair: pair[1] > pair[0]):
+        for x, label in _ticks(model, low, high, max(2, round(TICKS * float(place(high) - place(low))))):
+            room = (abs(place(x) - place(at)) * CHARACTERS - len(label + t) / 2 for at, t in ticks.items())
+            if min(room, default=1) >= 1:
+                ticks[x] = label
+    return ticks
+
+
+def _ticks(model: Model, low: float, high: float, count: int) -> Iterator[tuple[float, str]]:
+    """Yield about `count` round values of a stretch with their labels, or else its middle."""
+    kind = shown(model, np.zeros(0))
+    found: Any = []
+    if high > low and kind.dtype.kind == "M":
+        locator = dates.AutoDateLocator(kind.tz, minticks=2, maxticks=count + 4)  # type: ignore[no-untyped-call]
+        found = locator.tick_values(*dates.num2date([low, high], kind.tz))  # type: ignore[no-untyped-call]
+    elif high > low:
+        found = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high)
+    for x in [x for x in found if low <= x <= high] or [(low + high) / 2]:
+        if kind.dtype.kind == "M":
+            time = dates.num2date(x, kind.tz)  # type: ignore[no-untyped-call]
+            yield x, f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00")
+        else:
+            yield x, f"{x:z.{12 if high > low else 6}g}"
