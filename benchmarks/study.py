@@ -97,6 +97,31 @@ def unequal_variances():
     return pd.DataFrame({"oracle ratio": ratios}).rename_axis("penalty")
 
 
+def uneven_noise():
+    """Print the estimated variance over the true one, by default and by the paper's formula."""
+    rng, x = np.random.default_rng(0), (np.arange(N) + 0.5) / N
+    cosines, walk = np.cos(np.pi * np.outer(x, np.arange(40))), np.tri(N)
+    matrices = {
+        "identity": np.eye(N),
+        "random walk": walk,
+        "random walk of rank n / 2": walk[:, ::2],
+        "diagonal, 1e-4 to 1e4": np.diag(10 ** rng.uniform(-4, 4, N)),
+        "diagonal, one row at 1e8": np.diag(np.r_[1e8, np.ones(N - 1)]),
+        "diagonal, 1e-6 to 1": np.diag(10 ** rng.uniform(-6, 0, N)),
+        "twice integrated noise": walk @ walk / N,
+    }
+    curves = {"wave": 10 * np.sin(7 * x), "jump": 2 * x - 1.5 * (x > 0.3)}
+    print("\nEstimated over true variance: median (5% to 95%)\n")
+    print("| P | Wave, default | Wave, paper | Jump, default | Jump, paper |\n|---|--:|--:|--:|--:|")
+    for name, P in matrices.items():
+        errors, cells = 0.3 * P @ rng.standard_normal((P.shape[1], DRAWS)), []
+        for s, space in product(curves.values(), (None, "half_trace")):
+            selector = addcomp.Selector(N, addcomp.Nested(cosines), P=P, variance_space=space)
+            ratios = selector.variance(s[:, None] + errors) / 0.3**2
+            cells.append("{:.2f} ({:.2f} to {:.2f})".format(*np.quantile(ratios, [0.5, 0.05, 0.95])))
+        print("|", " | ".join([name, *cells]), "|")
+
+
 def partition_weights(draws=40):
     """Return the geometric mean oracle ratio against L, over all the curves at two sizes."""
     rng, rows = np.random.default_rng(0), []
@@ -135,5 +160,6 @@ if __name__ == "__main__":
         small.pivot_table("ratio", "variance", "curve", aggfunc="max"),
     )
     show("Unequal variances", unequal_variances())
+    uneven_noise()
     show("Partitions, by L for dyadic cuts and by L / log(cells) for free ones", partition_weights())
     print(f"\nThe study took {perf_counter() - start:.0f} s.")

@@ -204,6 +204,7 @@ class Operator:
         """Return ``vector - P x`` for the least-squares x, or zeros if P x can equal `vector`."""
         from scipy.sparse.linalg import lsqr
 
+        # Exact arithmetic would end within n steps; rounding needs many more, and a large n a ceiling.
         limit = min(20 * self.rows, 5000)
         solution, stop = lsqr(self.matrix, vector, atol=ROUNDING, btol=ROUNDING, conlim=0, iter_lim=limit)[:2]
         # LSQR stops with 0, 2 or 5 at a least-squares solution, and with 1 or 4 at an exact one.

@@ -20,7 +20,10 @@ from addcomp.framework.search import RESOLUTION, Candidates, Regular, Subspace, 
 from addcomp.tolerances import NEGLIGIBLE
 
 PATH_SCALES = 2.0 ** np.arange(12, -5.5, -0.5)
-"""The path shows the best partition under the penalty times each of these; 1 is among them."""
+"""The path shows the best partition under the penalty times each of these, of which 1 is one.
+
+Steps of sqrt(2) over this range lead from one piece to nearly all cuts. Only the path depends on them.
+"""
 
 DYADIC_WEIGHT = 1.5
 """L for dyadic cuts; free ones get log(cells). Both are near the best in benchmarks/study.py."""

@@ -37,7 +37,7 @@ class Selector:
     def __init__(
         self, n: int, collection: Any, *, P: Any = None, variance_space: ArrayLike | str | None = None
     ) -> None:
-        self._noise = as_noise(P, whole(n, "n", 1, 2**31 - 1))
+        self._noise = as_noise(P, whole(n, "n", 1, np.iinfo(np.intc).max))
         self._searches = searches(collection, self._noise)
         self._variance_space = variance_space
 
@@ -88,7 +88,7 @@ class Selector:
         return Oracle(float(risks[best]), found.name(0), dimension, trace, path["model"], risks)
 
     def _split(self, vectors: ArrayLike, name: str) -> tuple[Floats, Floats]:
-        """Return the parts in the image of P and orthogonal to it."""
+        """Return the parts (n, k) in the image of P and orthogonal to it. Their squares must not overflow."""
         given = columns(vectors, name, self._noise.rows)
         if not given.size or np.abs(given).max() > 1e150:
             raise AddcompError(f"{name} must have at least one column, and values below 1e150 in size.")

@@ -43,7 +43,7 @@ def append(
     A column is skipped if it depends on the earlier ones, or adds a part no longer than `floor`.
     """
     rows, count = columns.shape
-    stride = max(CACHED_VALUES // max(count, 1), 64)
+    stride = CACHED_VALUES // max(count, 1) + 1
     for start in range(0, rows, stride):
         store[size : size + count, start : start + stride] = columns[start : start + stride].T
     kept, gains, traces = extend(store[: size + count], size, floor, responses, *noise.kernel_form)

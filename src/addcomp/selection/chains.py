@@ -31,13 +31,13 @@ class Chain:
 
 
 def interpolants(basis: Basis, functions: Callable[[Floats], Floats]) -> Floats:
-    """Return smooth `functions` of the position from 0 to 1 between the outer edges."""
+    """Return the coefficients (basis.size, m) of smooth `functions` of u, from 0 to 1 between the edges."""
     start, width = basis.edges[0], basis.edges[-1] - basis.edges[0]
     return basis.interpolate(lambda x: functions((x - start) / width))
 
 
 def polynomials(basis: Basis, degree: int) -> Chain:
-    """Return the polynomials of each degree up to `degree`, spanned by Chebyshev's."""
+    """Return the polynomials of each degree up to `degree`, spanned by ``cos(k arccos(2u - 1))``."""
     degrees = np.arange(degree + 1)
     columns = interpolants(basis, lambda u: np.cos(np.arccos(2 * u - 1)[:, None] * degrees[1:]))
     return Chain(columns, degrees, _polynomial_names(degree))
@@ -92,7 +92,7 @@ def splines(basis: Basis, parts: int, fixed: tuple[int, ...]) -> Chain:
     return Chain(columns, stops, names, fills=basis.is_spline and parts == 1 and not basis.periodic)
 
 
-@lru_cache(maxsize=64)
+@lru_cache
 def _insertions(
     cells: int, parts: int, fixed: tuple[int, ...], periodic: bool
 ) -> tuple[Indices, Indices, list[str]]:
@@ -125,12 +125,12 @@ def spline_name(cells: int, periodic: bool) -> str:
     return f"cubic splines with {counted(cells - 1, 'interior knot')}" if cells > 1 else "a cubic"
 
 
-@lru_cache(maxsize=64)
+@lru_cache
 def _polynomial_names(degree: int) -> list[str]:
     low = [ZERO, "a straight line", "a parabola", "a cubic"]
     return low[: degree + 1] + [f"a polynomial of degree {k}" for k in range(4, degree + 1)]
 
 
-@lru_cache(maxsize=64)
+@lru_cache
 def _names(count: int, noun: str) -> list[str]:
     return [ZERO] + [counted(k, noun) for k in range(1, count + 1)]

@@ -88,7 +88,7 @@ def _flattest(basis: Basis, span: Floats, unseen: Floats, gram: Floats) -> Float
 
 
 def _slopes(basis: Basis, functions: Floats) -> Floats:
-    """Return columns whose sums of squares integrate the squared slopes of polygons along `functions`."""
+    """Return ``diff(f) / sqrt(diff(x))`` for each of `functions`: the squares integrate ``f'**2``."""
     if basis.is_spline:
         points, values = basis.centres, functions
     else:

@@ -10,7 +10,10 @@ from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal
 
 GAP = 16.0
-"""A gap is a step between values this many times the median width of eight cells of equally many values."""
+"""A gap is a step between values this many times w, the median distance between their octiles.
+
+Its guards lie w / GAP apart, so a gap is at least GAP**2 times their spacing and cannot be mistaken.
+"""
 
 MAX_GAPS = 3
 """Gaps that are guarded, widest first: each makes every spline model a little larger."""
@@ -36,15 +39,15 @@ def with_tails(edges: Floats, marginal: Marginal, most: int) -> Floats:
 
 
 def guards(marginal: Marginal) -> Floats:
-    """Return the guard knots, a row for each gap."""
-    values = marginal.values
-    if len(values) < 16:
+    """Return the guard knots, shape (gaps, 2 GUARDS). An octile needs two values to have a width."""
+    values, parts = marginal.values, 8
+    if len(values) < 2 * parts:
         return np.empty((0, 2 * GUARDS))
-    octiles = values[np.arange(9) * (len(values) - 1) // 8]
-    width, steps = np.sort(octiles[1:] - octiles[:-1])[3], values[1:] - values[:-1]
+    octiles = values[np.arange(parts + 1) * (len(values) - 1) // parts]
+    width, steps = np.sort(octiles[1:] - octiles[:-1])[parts // 2 - 1], values[1:] - values[:-1]
     gaps = np.flatnonzero(steps > GAP * width)
     gaps = gaps[np.argsort(steps[gaps])[-MAX_GAPS:], None]
-    offsets = width / 16 * np.arange(1, GUARDS + 1)
+    offsets = width / GAP * np.arange(1, GUARDS + 1)
     return np.concatenate([values[gaps] + offsets, values[gaps + 1] - offsets], axis=1)
 
 
@@ -59,8 +62,9 @@ def gap_knots(edges: Floats) -> tuple[int, ...]:
     """Return the numbers of the edges that guard a gap: a wide cell between equal narrow ones."""
     widths = edges[1:] - edges[:-1]
     found: list[int] = []
-    for cell in np.flatnonzero(widths[1:] > 8 * GAP * widths[:-1]).tolist():
+    for cell in np.flatnonzero(widths[1:] > GAP**2 / 2 * widths[:-1]).tolist():
         around = widths[max(cell - GUARDS + 2, 0) : cell + GUARDS + 1]
+        # Far from 0, rounding leaves the guards' widths equal to a percent only.
         if len(around) == 2 * GUARDS - 1 and np.allclose(np.delete(around, GUARDS - 1) / around[0], 1, 1e-2):
             found += range(cell - GUARDS + 2, cell + GUARDS + 2)
     return tuple(found)

@@ -39,7 +39,7 @@ class Space:
     penalty: Penalty
 
     def choose(self, c: Floats, factor: Floats, sigma2: float, rows: int) -> Choice:
-        """Select a model for ``c = Q'Y``, whose covariance is ``sigma2 * factor @ factor.T``."""
+        """Select a model for ``c = Q'Y`` (D,), whose covariance is ``sigma2 A A'`` for `factor` A (D, r)."""
         noise = Factored(factor)
         searches = [family.search(chain, self.frame, noise) for family, chain in self.members]
         ranking = Ranking(searches, c[:, None], np.array([sigma2]), self.penalty)
