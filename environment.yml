@@ -15,6 +15,10 @@ dependencies:
   - r-reticulate>=1.46
   - r-generics
   - r-tibble
+  - r-bit64
+  - r-haven
+  - r-hms
+  - r-units
   - r-testthat
   - r-lintr
   - r-roxygen2

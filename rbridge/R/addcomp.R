@@ -6,7 +6,8 @@
 #' @section Terms:
 #' * `s(x)`: a curve whose size is chosen from the data. `k = 20` is an upper limit, and `df = 8`
 #'   fixes an unpenalised cubic spline.
-#' * `s(hour, bs = "cc", period = 24)`: a cycle.
+#' * `s(hour, bs = "cc", period = 24)`: a cycle. As in mgcv, `knots = list(hour = c(0, 24))` can
+#'   give its period.
 #' * `s(x, by = g)`: one curve for each level of a factor.
 #' * `te(a, b)`: a surface, which cannot be the target.
 #' * Linear terms, factors, interactions, [poly()] and [offset()], as in [lm()]. All factors,
@@ -28,9 +29,11 @@
 #' @param na.action What to do with incomplete rows. By default they are dropped with a warning, and
 #'   fitted values and residuals hold `NA` in their places.
 #' @param ... Options of the estimator: `method`, `"average"` or `"select"`; `sigma2`, a known noise
-#'   variance; `knots`, as [knots()] returns them; `workers`, the most threads to use; and for
+#'   variance; `workers`, the most threads to use; and for
 #'   `method = "select"`, `collection` (see [model_collection()]), `theta`, `penalty` and `assume`.
 #' @param noise `"auto"`, `"equal"`, `"heteroscedastic"`, [noise_clustered()] or [noise_ar1()].
+#' @param knots A list, named by variables, of cell edges as [knots()] returns them. For a cyclic
+#'   term the first and last are its period, and two alone leave the cells to be chosen.
 #' @return An object of class `addcomp`, which [saveRDS()] can store.
 #' @seealso [component()], [component_test()], [plot.addcomp()], [predict.addcomp()], [addcomp-methods].
 #' @examples
@@ -39,18 +42,27 @@
 #' component(fit, at = c(60, 75, 90))
 #' @export
 addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset = NULL,
-                    na.action = stats::na.exclude, ..., noise = "auto") { # nolint: object_name_linter.
+                    na.action = stats::na.exclude, # nolint: object_name_linter.
+                    ..., noise = "auto", knots = NULL) {
   formula <- stats::as.formula(formula, parent.frame())
   env <- environment(formula)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
     refuse("data must be a data frame or a list, not a ", class(data)[1], ". Try as.data.frame().")
   }
+  data <- readable(data)
   roles <- c(list(weights = row_variable(substitute(weights), env)), noise_variables(noise))
   roles <- Filter(Negate(is.null), lapply(roles, look_up, data))
-  model <- read_formula(formula, data, unlist(lapply(roles, `[[`, "columns")))
-  rows <- eval(substitute(subset), data, env)
+  scope <- with_readable(c(all.vars(formula), all.vars(substitute(subset))), data, env)
+  data <- if (!is.environment(data)) data
+  smooths <- read_knots(`environment<-`(formula, scope), knots, data, scope)
+  model <- read_formula(smooths$formula, data, unlist(lapply(roles, `[[`, "columns")))
+  rows <- eval(substitute(subset), data, scope)
   frame <- model_frame(model$flat, data, c(list(subset = rows), lapply(roles, `[[`, "values")))
   terms <- attr(frame, "terms")
+  frame <- with_offsets_converted(frame, model)
+  for (i in bare_inputs(model)) {
+    check_not_numbers(frame[[i]], model$labels[i])
+  }
   action <- match.fun(if (is.null(na.action)) stats::na.pass else na.action)
   omits <- identical(action, stats::na.omit)
   # Python drops incomplete rows itself and counts them by column, which also spares a copy.
@@ -59,15 +71,18 @@ addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset 
   }
   columns <- split_columns(frame, model$labels)
   role_names <- stats::setNames(sprintf("(%s)", names(roles)), names(roles))
+  measured <- role_names[names(roles) %in% c("weights", "noise order")]
+  frame[measured] <- lapply(frame[measured], rounded)
   fit <- ask(
     "fit",
     formula = python_formula(model, columns), data = as_table(c(columns, list(as.list(frame)[role_names]))),
     target = target_label(target, model), weights = as.list(role_names)$weights,
-    noise = noise_option(noise, role_names), ...
+    noise = noise_option(noise, role_names), knots = smooths$knots, ...
   )
   names(frame)[seq_along(model$labels)] <- model$labels
   r_side <- list(
-    call = match.call(), formula = formula, variables = terms, labels = model$labels, model = frame, omits = omits
+    call = match.call(), formula = formula, variables = terms, labels = model$labels, model = frame, omits = omits,
+    columns = lapply(columns, names), recipe = prediction_recipe(terms, data)
   )
   structure(c(fit, r_side), class = "addcomp")
 }
@@ -76,7 +91,18 @@ as_table <- function(columns) {
   structure(do.call(c, columns), class = "data.frame")
 }
 
+# Returns an environment that shows the variables outside `data` as readable() does.
+with_readable <- function(names, data, env) {
+  env <- if (is.environment(data)) data else env
+  outside <- sapply(setdiff(names, if (is.list(data)) names(data)), function(name) {
+    tryCatch(get0(name, env), error = function(error) NULL)
+  }, simplify = FALSE)
+  changed <- Filter(function(values) !identical(readable(values), values), outside)
+  if (length(changed)) list2env(readable(changed), parent = env) else env
+}
+
 model_frame <- function(formula, data, extras = list()) {
+  force(data)
   tryCatch(
     do.call(stats::model.frame, c(list(formula, quote(data), na.action = stats::na.pass), extras)),
     error = function(error) refuse(conditionMessage(error), nearest_column(formula, data))
@@ -90,9 +116,13 @@ nearest_column <- function(formula, data) {
   }
   unknown <- Filter(Negate(is_variable), setdiff(all.vars(formula), names(data)))
   if (length(unknown) && length(names(data))) {
-    nearest <- names(data)[which.min(utils::adist(unknown[1], names(data), ignore.case = TRUE))]
-    sprintf(". The data has no column '%s'; the nearest is '%s'.", unknown[1], nearest)
+    paste0(". ", no_column(unknown[1], data))
   }
+}
+
+no_column <- function(name, data) {
+  nearest <- names(data)[which.min(utils::adist(name, names(data), ignore.case = TRUE))]
+  paste0("The data has no column '", name, "'", sprintf("; the nearest is '%s'", nearest), ".")
 }
 
 row_variable <- function(expression, env) {
@@ -108,11 +138,11 @@ look_up <- function(variable, data) {
   }
   if (is.character(values) && length(values) == 1) {
     if (!values %in% names(data)) {
-      refuse("The data has no column '", values, "'.")
+      refuse(no_column(values, data))
     }
     return(list(values = data[[values]], columns = values))
   }
-  if (!is.null(values)) list(values = values, columns = all.vars(expression))
+  if (!is.null(values)) list(values = readable(values), columns = all.vars(expression))
 }
 
 #' Share a fit with Python

@@ -20,14 +20,21 @@
 #' component_difference(fit, 3, 1, at = c(10, 20), simultaneous = TRUE)
 #' @export
 component <- function(fit, at = NULL, level = 0.95, ..., group = NULL) {
-  in_user_types(member(fit, "curve", at = at, level = level, group = level_name(group), ...), fit)
+  band(fit, "curve", at = at, level = level, group = level_name(group), ...)
 }
 
 #' @rdname component
 #' @export
 component_difference <- function(fit, first, second, at = NULL, level = 0.95, ...) {
-  gap <- member(fit, "difference", first = level_name(first), second = level_name(second), at = at, level = level, ...)
-  in_user_types(gap, fit)
+  band(fit, "difference", first = level_name(first), second = level_name(second), at = at, level = level, ...)
+}
+
+band <- function(fit, name, ...) {
+  check_fit(fit)
+  arguments <- list(...)
+  places <- keys_of(arguments) %in% c("at", "reference")
+  arguments[places] <- lapply(arguments[places], as_fitted, fit)
+  in_user_types(do.call(member, c(list(fit, name), arguments)), fit)
 }
 
 level_name <- function(group) {
@@ -38,25 +45,28 @@ in_user_types <- function(table, fit) {
   if (!is.null(table$group)) {
     table$group <- factor(table$group, fit$groups)
   }
-  original <- fit$model[[fit$target]]
-  if (inherits(original, "difftime")) {
-    units(table$x) <- units(original)
-  } else if (inherits(original, "POSIXct")) {
-    attr(table$x, "tzone") <- attr(original, "tzone")
+  if (inherits(fit$model[[fit$target]], c("POSIXt", "difftime"))) {
+    table$x <- in_target_type(in_days(table$x), fit)
   }
   table
 }
 
-from_days <- function(days, original) {
-  if (inherits(original, "Date")) {
-    .Date(days)
-  } else if (inherits(original, "POSIXct")) {
-    .POSIXct(86400 * days, attr(original, "tzone"))
-  } else if (inherits(original, "difftime")) {
-    `units<-`(.difftime(days, "days"), units(original))
-  } else {
-    days
+in_target_type <- function(days, fit) {
+  from_days(if (counts_seconds_as_days(fit, fit$target)) days / 86400 else days, fit$model[[fit$target]])
+}
+
+# Returns new values of a variable in the unit in which it was fitted.
+as_fitted <- function(values, fit, label = fit$target) {
+  if (is.null(fit$model)) {
+    return(values)
   }
+  values <- as_target(values, fit$model[[label]], label)
+  if (inherits(values, "hms") && counts_seconds_as_days(fit, label)) .difftime(as.double(values), "days") else values
+}
+
+# True of an hms column in a fit saved by version 0.1.0.
+counts_seconds_as_days <- function(fit, label) {
+  is.null(fit[["recipe"]]) && inherits(fit$model[[label]], "hms")
 }
 
 #' Test that the curve is zero or a line
@@ -99,7 +109,7 @@ component_test <- function(fit, hypothesis = "zero", group = NULL) {
 component_finding <- function(fit, group = NULL) {
   finding <- member(fit, "finding", group = level_name(group))
   finding$weights <- stats::setNames(vapply(finding$weights, `[[`, 0, 2), vapply(finding$weights, `[[`, "", 1))
-  finding$breaks <- from_days(as.double(unlist(finding$breaks)), fit$model[[fit$target]])
+  finding$breaks <- in_target_type(as.double(unlist(finding$breaks)), fit)
   finding
 }
 

@@ -42,7 +42,7 @@ read_part <- function(variable, env) {
     return(list(inputs = list(variable)))
   }
   arguments <- as.list(variable)[-1]
-  keys <- c(names(arguments), character(length(arguments)))[seq_along(arguments)]
+  keys <- keys_of(arguments)
   is_input <- keys %in% c("", "by")
   if (!any(is_input) || any(vapply(arguments[is_input], is.numeric, NA))) {
     refuse(deparse1(variable), ": give the variable first and name the size, as in s(x, df = 4).")
@@ -54,22 +54,14 @@ read_part <- function(variable, env) {
   )
 }
 
-head_of <- function(expression) {
-  if (is.call(expression)) sub("^(mgcv|gam|stats)::", "", deparse1(expression[[1]])) else ""
-}
-
 # Inside s(), as in s(x / 2), an operator is arithmetic.
 protect <- function(input) {
   operators <- c("+", "-", "*", "/", "^", ":", "%in%", "(")
   if (head_of(input) %in% operators) as.call(list(quote(base::identity), input)) else input
 }
 
-label_of <- function(input) {
-  enc2utf8(if (is.name(input)) as.character(input) else deparse1(input))
-}
-
 literal <- function(value) {
-  value <- if (inherits(value, "difftime")) as.double(value, units = "days") else unname(value)
+  value <- unname(value)
   text <- if (is.character(value)) encodeString(value, quote = "\"") else as.character(value)
   if (is.double(value)) {
     text <- ifelse(as.double(text) == value, text, sprintf("%.17g", value))
@@ -83,17 +75,52 @@ quoted <- function(name) {
 }
 
 # Returns, for each variable, a list of its columns: several for a matrix such as poly(x, 2).
-split_columns <- function(frame, labels) {
-  Map(function(values, label) {
+split_columns <- function(frame, labels, names = column_names(frame, labels)) {
+  Map(function(values, label, names) {
     if (!is.atomic(values) || is.complex(values)) {
       refuse(label, " must hold real numbers, dates, strings or a factor, not ", typeof(values), " values.")
     }
-    if (NCOL(values) == 1) {
-      return(stats::setNames(list(values), label))
+    if (length(values) != NROW(values) * length(names)) {
+      refuse(label, " must have ", length(names), " column(s), but has ", length(values) / NROW(values), ".")
     }
-    suffixes <- if (is.null(colnames(values))) seq_len(ncol(values)) else colnames(values)
-    stats::setNames(lapply(seq_len(ncol(values)), function(j) values[, j]), paste0(label, suffixes))
-  }, unname(as.list(frame)[seq_along(labels)]), labels)
+    columns <- if (length(names) == 1) list(values) else lapply(seq_along(names), function(j) values[, j])
+    stats::setNames(lapply(columns, rounded), names)
+  }, unname(as.list(frame)[seq_along(labels)]), labels, names)
+}
+
+# Names columns as lm() does, but never two alike: Python would keep only one of them.
+column_names <- function(frame, labels) {
+  variables <- unname(as.list(frame)[seq_along(labels)])
+  names <- Map(function(values, label) {
+    ends <- suffixes(values)
+    paste0(label, if (anyDuplicated(ends)) seq_along(ends) else ends)
+  }, variables, labels)
+  wide <- lengths(names) > 1
+  distinct <- make.unique(c(labels[!wide], unlist(names[wide])))
+  names[wide] <- split(distinct[-seq_len(sum(!wide))], rep(seq_len(sum(wide)), lengths(names[wide])))
+  replace(names, !wide, labels[!wide])
+}
+
+suffixes <- function(values) {
+  if (NCOL(values) == 1) "" else if (is.null(colnames(values))) seq_len(ncol(values)) else colnames(values)
+}
+
+# The positions among the inputs of the variables that stand bare in a parametric term.
+bare_inputs <- function(model) {
+  parts <- Filter(function(part) is.null(part$head), model$parts[unlist(model$members)])
+  inputs <- Filter(is_reference, lapply(parts, function(part) part$inputs[[1]]))
+  which(model$inputs %in% inputs)
+}
+
+# Puts each offset that has a unit in the unit of the response.
+with_offsets_converted <- function(frame, model) {
+  for (part in Filter(function(part) identical(part$head, "offset"), model$parts)) {
+    i <- match(part$inputs, model$inputs)[1]
+    if (inherits(frame[[i]], "units") && inherits(frame[[1]], "units")) {
+      frame[[i]] <- conform(frame[[i]], frame[[1]], model$labels[i])
+    }
+  }
+  frame
 }
 
 python_formula <- function(model, columns) {

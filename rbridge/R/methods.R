@@ -6,8 +6,14 @@
 #' @param x,object,Fn A fit from [addcomp()].
 #' @param parm The coefficients, by name or position; by default all.
 #' @param level The coverage.
-#' @param ... Not used.
-#' @return What these generics return for [lm()].
+#' @param type For `residuals()`: `"response"` or `"working"`, the response less the fitted value;
+#'   `"pearson"` or `"deviance"`, that times the root of the weight; `"scaled.pearson"`, that over
+#'   [sigma()]; or `"partial"`, the response residual plus the curve. For `weights()`: `"prior"` or
+#'   `"working"`, which are the same.
+#' @param complete Whether to keep coefficients that are `NA`.
+#' @param ... Not accepted, except by `print()` and `nobs()`, which ignore it.
+#' @return What these generics return for [lm()], but an unweighted fit has weights of 1. If the
+#'   response is a duration, so are the fitted values and residuals, and everything is in days.
 #' @examples
 #' fit <- addcomp(mpg ~ s(wt) + factor(cyl), mtcars)
 #' summary(fit)
@@ -20,9 +26,41 @@ NULL
 #' @export
 print.addcomp <- function(x, ...) {
   cat(sprintf("Component of %s in %s\n", x$target, formula_text(x)))
+  writeLines(unit_note(x))
   rows <- formatC(x$nobs, format = "d", big.mark = ",")
   cat(sprintf("%s rows, method \"%s\", %.1f effective degrees of freedom\n", rows, x$method, x$edf))
   invisible(x)
+}
+
+response_unit <- function(fit) {
+  response <- fit$model[[1]]
+  if (inherits(response, c("difftime", "Date", "POSIXt"))) {
+    "days"
+  } else if (inherits(response, "units")) {
+    as.character(units(readable(response)))
+  }
+}
+
+unit_note <- function(fit) {
+  sprintf("The response is in %s.", response_unit(fit))
+}
+
+# A duration keeps its unit, so that arithmetic with the response is right whatever unit that has.
+in_response_type <- function(values, fit) {
+  if (inherits(fit$model[[1]], "difftime") && !counts_seconds_as_days(fit, 1)) .difftime(values, "days") else values
+}
+
+# An argument that another class's method obeys must not pass for obeyed.
+accept_no_more <- function(method, ...) {
+  if (...length()) {
+    name <- c(...names(), "")[1]
+    refuse(method, "() of an addcomp fit has no ", if (nzchar(name)) paste("argument", name) else "more arguments", ".")
+  }
+}
+
+choice <- function(type, choices) {
+  found <- if (is.character(type) && length(type) == 1) choices[pmatch(type, choices)] else NA
+  if (is.na(found)) refuse("type must be one of ", toString(dQuote(choices, FALSE)), ".") else found
 }
 
 formula_text <- function(fit) {
@@ -32,12 +70,13 @@ formula_text <- function(fit) {
 #' @rdname addcomp-methods
 #' @export
 summary.addcomp <- function(object, ...) {
+  accept_no_more("summary", ...)
   text <- in_r_words(ask("summary", state = object$state))
   pieces <- regmatches(text, regexpr(member(object, "formula"), text, fixed = TRUE), invert = TRUE)[[1]]
   table <- member(object, "coefficients")
   coefficients <- as.matrix(table[-1])
   dimnames(coefficients) <- list(table$term, c("Estimate", "Std. Error", "t value", "Pr(>|t|)"))
-  text <- paste(pieces, collapse = formula_text(object))
+  text <- paste(c(paste(pieces, collapse = formula_text(object)), unit_note(object)), collapse = "\n")
   structure(list(text = text, coefficients = coefficients), class = "summary.addcomp")
 }
 
@@ -48,23 +87,27 @@ print.summary.addcomp <- function(x, ...) {
 }
 
 #' @rdname addcomp-methods
-#' @importFrom stats coef confint fitted knots nobs predict residuals sigma vcov
+#' @importFrom stats coef confint deviance fitted knots nobs predict residuals sigma vcov weights
 #' @export
-coef.addcomp <- function(object, ...) {
+coef.addcomp <- function(object, complete = TRUE, ...) {
+  accept_no_more("coef", ...)
   table <- member(object, "coefficients")
-  stats::setNames(table$estimate, table$term)
+  stats::setNames(table$estimate, table$term)[complete | !is.na(table$estimate)]
 }
 
 #' @rdname addcomp-methods
 #' @export
-vcov.addcomp <- function(object, ...) {
+vcov.addcomp <- function(object, complete = TRUE, ...) {
+  accept_no_more("vcov", ...)
   table <- member(object, "covariance")
-  structure(as.matrix(table[-1]), dimnames = list(table[[1]], table[[1]]))
+  kept <- complete | !is.na(coef(object))
+  structure(as.matrix(table[-1]), dimnames = list(table[[1]], table[[1]]))[kept, kept, drop = FALSE]
 }
 
 #' @rdname addcomp-methods
 #' @export
 confint.addcomp <- function(object, parm = TRUE, level = 0.95, ...) {
+  accept_no_more("confint", ...)
   if (!isTRUE(level > 0 & level < 1)) {
     refuse("level must lie strictly between 0 and 1, such as 0.95.")
   }
@@ -78,13 +121,41 @@ confint.addcomp <- function(object, parm = TRUE, level = 0.95, ...) {
 #' @rdname addcomp-methods
 #' @export
 fitted.addcomp <- function(object, ...) {
-  by_row(object, object$fitted.values)
+  accept_no_more("fitted", ...)
+  in_response_type(by_row(object, object$fitted.values), object)
 }
 
 #' @rdname addcomp-methods
 #' @export
-residuals.addcomp <- function(object, ...) {
-  by_row(object, object$residuals)
+residuals.addcomp <- function(object, type = "response", ...) {
+  accept_no_more("residuals", ...)
+  type <- choice(type, c("response", "working", "pearson", "deviance", "scaled.pearson", "partial"))
+  raw <- by_row(object, object$residuals)
+  switch(type,
+    response = ,
+    working = in_response_type(raw, object),
+    pearson = ,
+    deviance = raw * sqrt(weights(object)),
+    scaled.pearson = raw * sqrt(weights(object)) / sigma(object),
+    partial = in_response_type(raw + by_row(object, component_by_row(object)), object)
+  )
+}
+
+#' @rdname addcomp-methods
+#' @export
+weights.addcomp <- function(object, type = "prior", ...) {
+  accept_no_more("weights", ...)
+  choice(type, c("prior", "working"))
+  frame <- fitted_rows(object)
+  given <- if (is.null(frame[["(weights)"]])) rep(1, nrow(frame)) else in_days(frame[["(weights)"]])
+  by_row(object, replace(given, !stats::complete.cases(frame), NA))
+}
+
+#' @rdname addcomp-methods
+#' @export
+deviance.addcomp <- function(object, ...) {
+  accept_no_more("deviance", ...)
+  sum(residuals(object, "deviance")^2, na.rm = TRUE)
 }
 
 by_row <- function(fit, values) {
@@ -113,35 +184,13 @@ nobs.addcomp <- function(object, ...) {
 #' @rdname addcomp-methods
 #' @export
 sigma.addcomp <- function(object, ...) {
+  accept_no_more("sigma", ...)
   sqrt(object$sigma2)
 }
 
 #' @rdname addcomp-methods
 #' @export
 knots.addcomp <- function(Fn, ...) { # nolint: object_name_linter.
+  accept_no_more("knots", ...)
   member(Fn, "knots")
-}
-
-#' Predict the response
-#'
-#' @param object A fit from [addcomp()].
-#' @param newdata A data frame; by default the fitted rows.
-#' @param type Only `"response"`. For the curve and its standard errors use [component()].
-#' @param ... Not accepted.
-#' @return The expected response of each row, with `NA` where a value is missing.
-#' @examples
-#' predict(addcomp(mpg ~ s(log(wt)) + factor(cyl), mtcars), data.frame(wt = 2:3, cyl = 6))
-#' @export
-predict.addcomp <- function(object, newdata = NULL, type = "response", ...) {
-  if (...length() || !identical(type, "response")) {
-    refuse("predict() gives the response alone. For the curve and its standard errors use component().")
-  }
-  if (is.null(newdata)) {
-    return(fitted(object))
-  }
-  if (is.null(object$variables)) {
-    return(named_rows(member(object, "predict", new_data = newdata), newdata))
-  }
-  frame <- model_frame(stats::delete.response(object$variables), newdata)
-  named_rows(member(object, "predict", new_data = as_table(split_columns(frame, object$labels[-1]))), frame)
 }

@@ -14,6 +14,9 @@
 #' @export
 plot.addcomp <- function(x, residuals = FALSE, rug = TRUE, at = NULL, level = 0.95, simultaneous = FALSE,
                          derivative = 0, reference = NULL, group = NULL, col = NULL, ...) {
+  for (name in intersect(...names(), mgcv_plot_arguments)) {
+    refuse("plot() draws the target's curve with its band, and has no argument ", name, ". See ?plot.addcomp.")
+  }
   table <- component(
     x, at, level = level, simultaneous = simultaneous, derivative = derivative, reference = reference, group = group
   )
@@ -22,8 +25,7 @@ plot.addcomp <- function(x, residuals = FALSE, rug = TRUE, at = NULL, level = 0.
   }
   groups <- if (is.null(group)) curve_groups(x) else list(as.character(group))
   col <- rep_len(if (is.null(col)) curve_colours(length(groups)) else col, length(groups))
-  partial <- if (residuals) augment(replace(x, "omits", FALSE))
-  partial <- partial$.component + partial$.resid
+  partial <- if (residuals) as.double(residuals.addcomp(replace(x, "omits", FALSE), "partial"))
   open_axes(table, partial, x$target, effect_label(x, derivative, reference, attr(table, "unit")), ...)
   curves <- if (is.null(table$group)) list(table) else split(table, table$group)
   for (i in seq_along(groups)) {
@@ -38,13 +40,17 @@ plot.addcomp <- function(x, residuals = FALSE, rug = TRUE, at = NULL, level = 0.
 
 most_points <- 5000
 
+# Those that change what mgcv draws. As graphical parameters they would change nothing.
+mgcv_plot_arguments <- c("select", "se", "seWithMean", "unconditional", "shift", "trans", "all.terms", "too.far")
+
 curve_colours <- function(count) {
   if (count == 1) "#0072B2" else grDevices::hcl.colors(count, "Dark 3")
 }
 
 effect_label <- function(fit, derivative, reference, unit) {
   what <- c("Effect on", "Slope of", "Second derivative of")[derivative + 1]
-  paste(c(what, fit$response, unit, if (!is.null(reference)) paste("relative to", format(reference))), collapse = " ")
+  relative <- if (!is.null(reference)) paste("relative to", format(reference))
+  paste(c(what, fit$response, sprintf("(%s)", response_unit(fit)), unit, relative), collapse = " ")
 }
 
 open_axes <- function(table, partial, x_label, y_label, ..., xlab = x_label, ylab = y_label,
@@ -59,12 +65,12 @@ draw_rows <- function(fit, group, partial, rug, colour) {
   }
   rows <- rows_of(fit, group)
   rows <- rows[seq(1, length(rows), length.out = min(length(rows), most_points))]
-  values <- fit$model[[fit$target]][rows]
+  values <- as.double(rounded(readable(fit$model[[fit$target]])[rows]))
   if (length(partial)) {
     graphics::points(values, partial[rows], pch = 16, cex = 0.8, col = grDevices::adjustcolor(colour, 0.4))
   }
   if (rug) {
-    graphics::rug(as.double(values), col = colour, quiet = TRUE)
+    graphics::rug(values, col = colour, quiet = TRUE)
   }
 }
 

@@ -11,10 +11,14 @@ ask <- function(request, ...) {
 }
 
 member <- function(fit, name, ...) {
+  check_fit(fit)
+  ask("member", state = fit$state, member = name, ...)
+}
+
+check_fit <- function(fit) {
   if (!inherits(fit, "addcomp")) {
     refuse("Give a fit from addcomp(), not an object of class ", class(fit)[1], ".")
   }
-  ask("member", state = fit$state, member = name, ...)
 }
 
 bridge <- function() {

@@ -17,7 +17,7 @@ generics::augment
 #' @param conf.int,conf.level Whether the parametric terms get intervals, and their coverage.
 #' @param data The data that was fitted, if more than the model's variables is wanted.
 #' @param newdata Rows to predict.
-#' @param ... Not used.
+#' @param ... Not accepted.
 #' @return Data frames. `tidy()` has a row for each curve, with its test against zero, or for each
 #'   coefficient. `glance()` has one row. `augment()` adds `.fitted` to the data, and for the
 #'   fitted rows `.resid` and `.component`.
@@ -30,7 +30,11 @@ generics::augment
 #' @export
 tidy.addcomp <- function(x, parametric = FALSE,
                          conf.int = FALSE, conf.level = 0.95, ...) { # nolint: object_name_linter.
+  accept_no_more("tidy", ...)
   if (!parametric) {
+    if (conf.int) {
+      refuse("A curve has a band, not an interval: use component(). For coefficients add parametric = TRUE.")
+    }
     return(do.call(rbind, lapply(curve_groups(x), tidy_curve, x)))
   }
   table <- stats::setNames(member(x, "coefficients"), c("term", "estimate", "std.error", "statistic", "p.value"))
@@ -56,6 +60,7 @@ tidy_curve <- function(group, fit) {
 #' @rdname tidy.addcomp
 #' @export
 glance.addcomp <- function(x, ...) {
+  accept_no_more("glance", ...)
   data.frame(
     method = x$method, edf = x$edf, sigma = sigma(x), rho = c(x$rho, NA_real_)[1],
     df.residual = x$df.residual, nobs = x$nobs
@@ -65,6 +70,7 @@ glance.addcomp <- function(x, ...) {
 #' @rdname tidy.addcomp
 #' @export
 augment.addcomp <- function(x, data = NULL, newdata = NULL, ...) {
+  accept_no_more("augment", ...)
   if (!is.null(newdata)) {
     newdata$.fitted <- unname(predict(x, newdata))
     return(newdata)
@@ -75,7 +81,7 @@ augment.addcomp <- function(x, data = NULL, newdata = NULL, ...) {
   if (nrow(data) != nrow(frame)) {
     refuse("data has ", nrow(data), " rows and the fit was given ", nrow(frame), ". Use newdata for other rows.")
   }
-  data[names(added)] <- lapply(added, function(values) replace(values, is.na(values), NA))
+  data[names(added)] <- lapply(added, function(values) in_response_type(replace(values, is.na(values), NA), x))
   if (x$omits) data[stats::complete.cases(frame), , drop = FALSE] else data
 }
 
@@ -83,12 +89,13 @@ component_by_row <- function(fit) {
   values <- rep(NA_real_, nrow(fit$model))
   for (group in curve_groups(fit)) {
     rows <- rows_of(fit, group)
-    values[rows] <- member(fit, "component", x = fit$model[[fit$target]][rows], group = group)
+    x <- as_fitted(readable(fit$model[[fit$target]])[rows], fit)
+    values[rows] <- member(fit, "component", x = x, group = group)
   }
   values
 }
 
 rows_of <- function(fit, group) {
   used <- !is.na(fit$fitted.values)
-  which(if (is.null(group)) used else used & fit$model[[fit$by]] == group)
+  which(if (is.null(group)) used else used & as.character(readable(fit$model[[fit$by]])) == group)
 }

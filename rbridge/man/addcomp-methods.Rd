@@ -9,6 +9,8 @@
 \alias{confint.addcomp}
 \alias{fitted.addcomp}
 \alias{residuals.addcomp}
+\alias{weights.addcomp}
+\alias{deviance.addcomp}
 \alias{nobs.addcomp}
 \alias{sigma.addcomp}
 \alias{knots.addcomp}
@@ -18,15 +20,19 @@
 
 \method{summary}{addcomp}(object, ...)
 
-\method{coef}{addcomp}(object, ...)
+\method{coef}{addcomp}(object, complete = TRUE, ...)
 
-\method{vcov}{addcomp}(object, ...)
+\method{vcov}{addcomp}(object, complete = TRUE, ...)
 
 \method{confint}{addcomp}(object, parm = TRUE, level = 0.95, ...)
 
 \method{fitted}{addcomp}(object, ...)
 
-\method{residuals}{addcomp}(object, ...)
+\method{residuals}{addcomp}(object, type = "response", ...)
+
+\method{weights}{addcomp}(object, type = "prior", ...)
+
+\method{deviance}{addcomp}(object, ...)
 
 \method{nobs}{addcomp}(object, ...)
 
@@ -37,14 +43,22 @@
 \arguments{
 \item{x, object, Fn}{A fit from \code{\link[=addcomp]{addcomp()}}.}
 
-\item{...}{Not used.}
+\item{...}{Not accepted, except by \code{print()} and \code{nobs()}, which ignore it.}
+
+\item{complete}{Whether to keep coefficients that are \code{NA}.}
 
 \item{parm}{The coefficients, by name or position; by default all.}
 
 \item{level}{The coverage.}
+
+\item{type}{For \code{residuals()}: \code{"response"} or \code{"working"}, the response less the fitted value;
+\code{"pearson"} or \code{"deviance"}, that times the root of the weight; \code{"scaled.pearson"}, that over
+\code{\link[=sigma]{sigma()}}; or \code{"partial"}, the response residual plus the curve. For \code{weights()}: \code{"prior"} or
+\code{"working"}, which are the same.}
 }
 \value{
-What these generics return for \code{\link[=lm]{lm()}}.
+What these generics return for \code{\link[=lm]{lm()}}, but an unweighted fit has weights of 1. If the
+response is a duration, so are the fitted values and residuals, and everything is in days.
 }
 \description{
 \code{coef()}, \code{vcov()} and \code{confint()} cover the parametric terms. \code{knots()} gives the cell edges of each

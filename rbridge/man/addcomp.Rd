@@ -12,7 +12,8 @@ addcomp(
   subset = NULL,
   na.action = stats::na.exclude,
   ...,
-  noise = "auto"
+  noise = "auto",
+  knots = NULL
 )
 }
 \arguments{
@@ -30,10 +31,13 @@ addcomp(
 fitted values and residuals hold \code{NA} in their places.}
 
 \item{...}{Options of the estimator: \code{method}, \code{"average"} or \code{"select"}; \code{sigma2}, a known noise
-variance; \code{knots}, as \code{\link[=knots]{knots()}} returns them; \code{workers}, the most threads to use; and for
+variance; \code{workers}, the most threads to use; and for
 \code{method = "select"}, \code{collection} (see \code{\link[=model_collection]{model_collection()}}), \code{theta}, \code{penalty} and \code{assume}.}
 
 \item{noise}{\code{"auto"}, \code{"equal"}, \code{"heteroscedastic"}, \code{\link[=noise_clustered]{noise_clustered()}} or \code{\link[=noise_ar1]{noise_ar1()}}.}
+
+\item{knots}{A list, named by variables, of cell edges as \code{\link[=knots]{knots()}} returns them. For a cyclic
+term the first and last are its period, and two alone leave the cells to be chosen.}
 }
 \value{
 An object of class \code{addcomp}, which \code{\link[=saveRDS]{saveRDS()}} can store.
@@ -47,7 +51,8 @@ without backfitting and without a smoothness setting.
 \itemize{
 \item \code{s(x)}: a curve whose size is chosen from the data. \code{k = 20} is an upper limit, and \code{df = 8}
 fixes an unpenalised cubic spline.
-\item \code{s(hour, bs = "cc", period = 24)}: a cycle.
+\item \code{s(hour, bs = "cc", period = 24)}: a cycle. As in mgcv, \code{knots = list(hour = c(0, 24))} can
+give its period.
 \item \code{s(x, by = g)}: one curve for each level of a factor.
 \item \code{te(a, b)}: a surface, which cannot be the target.
 \item Linear terms, factors, interactions, \code{\link[=poly]{poly()}} and \code{\link[=offset]{offset()}}, as in \code{\link[=lm]{lm()}}. All factors,

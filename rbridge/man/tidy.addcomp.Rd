@@ -19,7 +19,7 @@
 
 \item{conf.int, conf.level}{Whether the parametric terms get intervals, and their coverage.}
 
-\item{...}{Not used.}
+\item{...}{Not accepted.}
 
 \item{data}{The data that was fitted, if more than the model's variables is wanted.}
 

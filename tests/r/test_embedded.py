@@ -107,6 +107,66 @@ def test_errors_and_warnings_of_exposed_functions_are_r_conditions(r):
     assert "37" in r("tryCatch(addcomp_fit(Ozone ~ s(Temp), airquality), warning = conditionMessage)")[0]
 
 
+@pytest.fixture(scope="module")
+def holds(r):
+    """Assert that two R expressions are equal, where `d` is a table and `curve` fits it."""
+    r("""
+        set.seed(1)
+        d <- data.frame(h = runif(300, 0, 24), id = sample(60, 300, TRUE))
+        d$y <- sin(d$h * pi / 12) + rnorm(300)
+        curve <- function(...) addcomp_component(suppressWarnings(addcomp_fit(...)))[-1]
+    """)
+
+    def check(found, wanted):
+        assert list(r(f"as.character(all.equal({found}, {wanted}, tolerance = 1e-6))")) == ["TRUE"]
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted"),
+    [
+        (
+            "y ~ s(h, bs = 'cc'), d, knots = list(h = c(0, 24))",
+            "'y ~ s(h, period=(0, 24))', d",
+        ),
+        (
+            "y ~ s(h, bs = 'cc', period = 1), transform(d, h = hms::hms(hours = h))",
+            "y ~ s(h, period = 24), d",
+        ),
+        (
+            "y ~ s(h), transform(d, h = haven::labelled_spss(replace(h, 1:9, 99), na_values = 99))",
+            "y ~ s(h), d[-(1:9), ]",
+        ),
+        (
+            "y ~ s(h) + factor(id), transform(d, id = bit64::as.integer64('1234567890123456789') + id)",
+            "y ~ s(h) + factor(id), d",
+        ),
+    ],
+)
+def test_exposed_functions_read_knots_and_classed_columns(holds, found, wanted):
+    holds(f"curve({found})", f"curve({wanted})")
+
+
+def test_exposed_functions_convert_units_and_keep_zones(r, holds):
+    r("fit <- addcomp_fit(y ~ s(h), transform(d, h = units::set_units(h, 'm')))")
+    r("cm <- units::set_units(100 * d$h, 'cm')")
+    holds("addcomp_predict(fit, data.frame(h = cm))", "fit$fitted.values")
+    holds("addcomp_component(fit, cm)", "addcomp_component(fit, d$h)")
+    r("fit <- addcomp_fit(y ~ s(t), transform(d, t = as.POSIXct('2020-01-01', tz = 'UTC+3') + 3600 * h))")
+    holds("format(addcomp_component(fit, '2020-01-01 12:30')$x, '%H:%M %z')", "'12:30 -0300'")
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [("replace(d$id, 1, '.')", "'v' holds numbers but also the text '.'"), ("cbind(d$id, 1)", "a matrix")],
+)
+@pytest.mark.parametrize("term", ["v", "."])
+def test_exposed_functions_name_a_column_that_would_be_misread(r, holds, column, message, term):
+    r(f"odd <- d; odd$v <- {column}")
+    assert message in r(f"tryCatch(addcomp_fit(y ~ s(h) + {term}, odd), addcomp_error = conditionMessage)")[0]
+
+
 def test_a_process_that_used_both_directions_ends(run):
     code = """
 import addcomp.r, numpy as np

@@ -64,3 +64,25 @@ test_that("a saved file gives the same fit without its rows", {
   writeLines("text", path <- tempfile())
   expect_error(addcomp_load(path), "not a file from", class = "addcomp_error")
 })
+
+test_that("residuals of each type, weights and the deviance are those of mgcv", {
+  d$y[3] <- NA
+  fit <- suppressWarnings(addcomp(y ~ s(x, df = 3) + g, d, weights = w))
+  peer <- mgcv::gam(y ~ poly(x, 3) + g, data = d, weights = w, na.action = na.exclude)
+  for (type in c("response", "working", "pearson", "deviance", "scaled.pearson")) {
+    expect_equal(unname(residuals(fit, type)), unname(residuals(peer, type)))
+  }
+  expect_equal(unname(residuals(fit, "partial")), with(augment(fit), .resid + .component))
+  expect_equal(unname(weights(fit)), replace(d$w, 3, NA))
+  expect_equal(unname(weights(grouped)), rep(1, 400))
+  expect_equal(deviance(fit), deviance(peer))
+})
+
+test_that("no method ignores an argument", {
+  for (method in c(coef, vcov, confint, fitted, residuals, weights, sigma, knots, summary, tidy, glance, augment)) {
+    expect_error(method(fit, unconditional = TRUE), "no argument unconditional", class = "addcomp_error")
+  }
+  expect_error(residuals(fit, "studentized"), "type must be", class = "addcomp_error")
+  expect_error(tidy(fit, conf.int = TRUE), "parametric = TRUE", class = "addcomp_error")
+  expect_error(plot(fit, select = 2), "no argument select", class = "addcomp_error")
+})

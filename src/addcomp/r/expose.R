@@ -2,10 +2,15 @@
 
 expose <- function(answer) {
   ask <- function(request, ...) deliver(answer(request, encode(list(...))))
-  member <- function(fit, name, ...) ask("member", state = fit$state, member = name, ...)
+  member <- function(fit, name, ...) {
+    do.call(ask, c(list("member", state = fit$state, member = name), in_fitted_units(list(...), fit)))
+  }
   functions <- list(
-    addcomp_fit = function(formula, data, ...) {
-      ask("fit", formula = if (is.character(formula)) formula else deparse1(formula), data = data, ...)
+    addcomp_fit = function(formula, data, ..., knots = NULL) {
+      data <- readable(data)
+      model <- read_model(formula, data, knots)
+      fit <- ask("fit", formula = model$text, data = data, knots = model$knots, ...)
+      c(fit, list(prototypes = if (is.list(data)) lapply(data, prototype)))
     },
     addcomp_component = function(fit, at = NULL, ...) member(fit, "curve", at = at, ...),
     addcomp_test = function(fit, hypothesis = "zero", ...) member(fit, "test", hypothesis = hypothesis, ...),
@@ -18,4 +23,54 @@ expose <- function(answer) {
   )
   if ("addcomp.r" %in% search()) detach("addcomp.r")
   attach(functions, name = "addcomp.r")
+}
+
+# Returns the formula's text and the knots, after the checks that need R's classes.
+# Text that R cannot parse, such as period=(0, 24), is left to Python.
+read_model <- function(formula, data, knots) {
+  text <- if (is.character(formula)) formula else deparse1(formula)
+  parsed <- tryCatch(str2lang(text), error = function(error) NULL)
+  if (head_of(parsed) != "~" || !is.list(data)) {
+    return(list(text = text, knots = knots))
+  }
+  check_columns(parsed, data)
+  read <- read_knots(parsed, knots, data, baseenv())
+  if (!identical(read$formula, parsed)) {
+    text <- deparse1(read$formula, control = "digits17")
+  }
+  list(text = text, knots = read$knots)
+}
+
+check_columns <- function(formula, data) {
+  used <- if ("." %in% all.vars(formula)) names(data) else intersect(all.vars(formula), names(data))
+  for (name in used[!vapply(data[used], is_column, NA)]) {
+    refuse("'", name, "' must hold one number, date or string a row. Give a matrix as separate columns.")
+  }
+  bare <- bare_names(formula[[length(formula)]])
+  wrapped <- setdiff(all.vars(formula), bare)
+  for (name in if ("." %in% bare) setdiff(used, wrapped) else intersect(used, bare)) {
+    check_not_numbers(data[[name]], name)
+  }
+}
+
+# The names that a formula's right side adds outside any function.
+bare_names <- function(term) {
+  if (head_of(term) == "-" && length(term) == 3) {
+    setdiff(bare_names(term[[2]]), all.vars(term[[3]]))
+  } else if (head_of(term) %in% c("+", "*", ":", "/", "^", "(", "%in%")) {
+    unlist(lapply(as.list(term)[-1], bare_names))
+  } else if (is.name(term)) {
+    as.character(term)
+  }
+}
+
+# Puts new rows, and values of the target, in the units of the fitted columns.
+in_fitted_units <- function(arguments, fit) {
+  for (key in intersect(names(arguments), c("at", "reference", "x"))) {
+    arguments[key] <- list(as_target(arguments[[key]], fit$prototypes[[fit$target]], fit$target))
+  }
+  for (name in intersect(names(arguments$new_data), names(fit$prototypes))) {
+    arguments$new_data[[name]] <- conform(arguments$new_data[[name]], fit$prototypes[[name]], name)
+  }
+  arguments
 }
