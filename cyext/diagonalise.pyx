@@ -9,7 +9,7 @@ from scipy.linalg.cython_lapack cimport dsyevd
 
 def diagonalise(
     const double[::1, :] functions,
-    const double[::1, :] pulled,
+    const double[::1, :] weighted,
     const double[::1] norms,
     const Py_ssize_t[::1] first,
     const Py_ssize_t[::1] bounds,
@@ -19,7 +19,7 @@ def diagonalise(
 
     Prior p has the columns of `functions` from ``first[p]`` on, with the standard deviations
     ``spreads[bounds[p]:bounds[p + 1]]``, scaled to a mean square of 1 by the columns' `norms`.
-    `pulled` is the likelihood's precision times `functions`.
+    `weighted` is the likelihood's precision times `functions`.
     """
     cdef int rows = functions.shape[0], most = np.diff(bounds).max(), size, i, j, failure = 0
     cdef int work_size = 1 + 6 * most + 2 * most * most, index_size = 3 + 5 * most
@@ -40,7 +40,7 @@ def diagonalise(
                 total += norms[first[p] + i] * spread[i] * spread[i]
             dgemm(
                 "T", "N", &size, &size, &rows, &one, own, &rows,
-                <double*>&pulled[0, first[p]], &rows, &zero, &matrix[0], &size,
+                <double*>&weighted[0, first[p]], &rows, &zero, &matrix[0], &size,
             )
             for j in range(size):
                 for i in range(size):

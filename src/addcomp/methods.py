@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.averaging.average import average, smooth_error
+from addcomp.averaging.average import average
+from addcomp.averaging.error import smooth_error
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.basis import Basis
 from addcomp.design.columns import centred, smooth_columns

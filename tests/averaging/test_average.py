@@ -25,28 +25,27 @@ def test_the_smooth_average_equals_the_mixture_in_dense_algebra():
     coefficients, family = priors.dictionary(target)
     functions, precision = target.coordinates(coefficients), projection.precision
     score, identity = projection.weigh(projection.score), np.eye(len(precision))
-    low = smooth.LEAST * projection.variance / target.rows
-    high = smooth.GREATEST * max(found.size, projection.variance / 10)
+    grid = smooth.amplitudes(projection.variance / target.rows, found.mean_square, projection.variance)
 
     def normalised(columns):
         return columns @ columns.T / np.trace(columns.T @ target.mean_squares @ columns)
 
     candidates = [(priors.FLAT, 0 * identity)]
-    for p, weight in enumerate(family.weights / len(smooth.AMPLITUDES)):
+    for p, weight in enumerate(family.weights / len(grid)):
         spread = family.spreads[family.bounds[p] : family.bounds[p + 1]]
         kernel, share = (
             normalised(functions[:, family.first[p] :][:, : len(spread)] * spread),
             priors.AROUND_LINE * (p > 0),
         )
-        for amplitude in np.geomspace(low, high, len(smooth.AMPLITUDES)):
-            around = amplitude * kernel + found.size * normalised(functions[:, :1])
+        for amplitude in grid:
+            around = amplitude * kernel + found.mean_square * normalised(functions[:, :1])
             candidates += [(weight * (1 - share), amplitude * kernel)] + [(weight * share, around)] * (p > 0)
     covariances = np.array([np.linalg.solve(identity + prior @ precision, prior) for _, prior in candidates])
     means = covariances @ score
     volumes = [np.log(w) - np.linalg.slogdet(identity + prior @ precision)[1] / 2 for w, prior in candidates]
     weights = softmax(means @ score / 2 + volumes)
     np.testing.assert_allclose(found.mean, weights @ means, atol=1e-9)
-    assert found.flat == pytest.approx(weights[0])
+    assert found.weights.flat == pytest.approx(weights[0])
     total = np.tensordot(weights, covariances, 1) + np.cov(means.T, aweights=weights, ddof=0)
     np.testing.assert_allclose(sum(found.covariances), total, atol=1e-3 * total.max())
 

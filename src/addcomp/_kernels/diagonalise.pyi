@@ -1,5 +1,5 @@
 from addcomp.arrays import Floats, Indices
 
 def diagonalise(
-    functions: Floats, pulled: Floats, norms: Floats, first: Indices, bounds: Indices, spreads: Floats
+    functions: Floats, weighted: Floats, norms: Floats, first: Indices, bounds: Indices, spreads: Floats
 ) -> tuple[Floats, Floats]: ...

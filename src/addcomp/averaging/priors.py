@@ -5,45 +5,62 @@ The weights and grids here are round numbers, chosen by comparing a few settings
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from addcomp.arrays import Floats, Indices
+from addcomp.averaging import spectra
+from addcomp.averaging.warps import scale_counts, skewed_median, warped_scales
 from addcomp.limits import MAX_CELLS
 from addcomp.projection.target import Target
+from addcomp.tolerances import TINY
 
-FLAT = 0.2
-POLYNOMIALS = (0.2, 0.06, 0.03)
-STATIONARY, ROUGH, OSCILLATING = 0.3, 0.05, 0.03
-AT_AN_END, DRIFTING, INSIDE = 0.2, 0.02, 0.15
-"""Prior weights: of zero, of each degree, of the three kinds of spectrum, and of the three kinds of warp."""
+Member = tuple[int, Floats]
+"""One prior: the first function that it uses, and the standard deviations from there on."""
+
+Family = tuple[float, list[Member]]
+"""A weight, and the priors that share it equally."""
+
+
+class WarpedFamily(NamedTuple):
+    """Squared-exponential priors of decreasing `lengths` on each scale of one kind."""
+
+    weight: float
+    lengths: tuple[float, ...]
+
+    def sines(self, most: int) -> int:
+        """Return the number of sines on each scale."""
+        return min(spectra.sines_for(self.lengths[-1]), most)
+
+
+FLAT, STATIONARY, ROUGH, OSCILLATING = 0.2, 0.3, 0.05, 0.03
+"""Weights of the zero curve, and of the squared-exponential, Matern and narrow-band families."""
+
+POLYNOMIALS = ((0.2, (1.0,)), (0.06, (1.0, 1.0)), (0.03, (1.0, 1.0, 0.7)))
+"""For degrees 1 to 3: the weight, and the standard deviations of the Legendre coefficients."""
+
+WARPED = (WarpedFamily(0.2, (1.0, 0.4, 0.15)), WarpedFamily(0.02, (0.07,)), WarpedFamily(0.15, (0.8, 0.35)))
+"""On the scales that stretch an end, that drift, and that stretch around a focus."""
 
 AROUND_LINE = 0.3
 """The share of each prior that is centred on a line."""
 
-END_STRETCH, DRIFT_STRETCH = 25.0, 6.0
-"""How much faster a curve may change at one end than at the other: a lot, or as waves that slow down."""
-
-FOCI, FOCUS_WIDTH = np.linspace(0, 1, 5), 0.18
-"""Places around which a curve may do most of its changing, and the half width of each."""
-
-END_LENGTHS, DRIFT_LENGTHS, FOCUS_LENGTHS = (1.0, 0.4, 0.15), (0.07,), (0.8, 0.35)
-LENGTH_STEP = 1.7
-REACH = 4.2
-"""Frequency times length beyond which a squared-exponential spectrum, at 1e-4 of its peak, is cut."""
+LONGEST_PERIODIC = 0.4
+"""The longest length scale on a circle. It already leaves little but the first harmonic."""
 
 FEW_VALUES = 20
 """Distinct values of x below which a jump or a fast wave cannot be told from a steep slope."""
 
-Spectrum = tuple[int, Floats]
-"""The first function that a prior uses, and the standard deviations from there on."""
+MANY_CELLS = 256
+"""Cells from which the basis is taken to have been refined to follow fast waves."""
 
 
 @dataclass(frozen=True)
 class Priors:
     """Priors on runs of neighbouring functions: each has a `first` function and a `weight`.
 
-    `spreads` holds their standard deviations one after another, cut at `bounds`.
+    Prior k has the standard deviations ``spreads[bounds[k]:bounds[k + 1]]``.
     """
 
     first: Indices
@@ -52,147 +69,135 @@ class Priors:
     weights: Floats
 
     @classmethod
-    def of(cls, families: list[tuple[float, list[Spectrum]]]) -> "Priors":
-        """Share each family's weight equally among its spectra."""
-        members = [(weight / len(spectra), *each) for weight, spectra in families for each in spectra]
-        weights, first, spreads = zip(*members, strict=True)
+    def of(cls, families: list[Family]) -> "Priors":
+        """Share each family's weight equally among its members."""
+        rows = [(weight / len(members), *each) for weight, members in families for each in members]
+        weights, first, spreads = zip(*rows, strict=True)
         return cls(
             np.array(first), np.cumsum([0, *map(len, spreads)]), np.concatenate(spreads), np.array(weights)
         )
 
 
 def dictionary(target: Target) -> tuple[Floats, Priors]:
-    """Return functions as coefficients of the target's basis, and priors on them.
+    """Return functions as coefficients of the target's basis, shape (basis, functions), and priors on them.
 
     Unless the curve is periodic, the first function is the line, and the first prior is on it alone.
     """
-    basis, distinct = target.basis, len(target.filled)
-    # Sines of a quarter cycle a cell are plenty, unless the cells were multiplied to follow fast waves.
-    most = min(target.span.shape[1], basis.cells) if basis.cells < 256 else min(2 * basis.cells, MAX_CELLS)
-    size = min(most, _needed(target)) // 4 * 4 + 4
-    low, high = basis.edges[0], basis.edges[-1]
+    basis, distinct, count = target.basis, len(target.filled), _sine_count(target)
     if basis.periodic:
-        return basis.interpolate(lambda x: cycles((x - low) / (high - low), size)), _periodic_priors(size)
-    if distinct <= 3:
-        return basis.interpolate(lambda x: _powers((x - low) / (high - low))), _polynomial_priors(distinct)
-    steps = np.empty((basis.size, 0))
+        return basis.interpolate(lambda x: cycles(_linear(target, x), count)), _periodic_priors(count)
+    if distinct <= len(POLYNOMIALS):
+        polynomials = Priors.of(_polynomial_families()[: max(distinct - 1, 1)])
+        return basis.interpolate(lambda x: _legendre(_linear(target, x))), polynomials
+    walk = np.empty((basis.size, 0))
     if distinct < FEW_VALUES and basis.is_spline:
-        # Waves faster than the widest gap would swing inside it, so a random walk stands in for them.
-        values = target.marginal.values
-        size = min(size, 2 + int(2.01 / np.diff(target.unit(values)).max()))
-        ranks = np.interp(basis.centres, values, np.arange(distinct)) + target.unit(basis.centres) * distinct
-        steps = np.tri(basis.size)[:, 1:] * np.sqrt(np.abs(np.diff(ranks)))
-    median = (np.interp(0.5, target.shares, target.marginal.values) - low) / (high - low)
-    skewed = 0 < min(median, 1 - median) < 0.15
-
-    def functions(x: Floats) -> Floats:
-        straight, u = (x - low) / (high - low), target.unit(x)
-        ends = [_stretched(u, END_STRETCH), _stretched(1 - u, END_STRETCH)]
-        drifts = [_stretched(u, DRIFT_STRETCH), _stretched(1 - u, DRIFT_STRETCH)]
-        if skewed:  # nearly the log scale: the stretch that takes the median to the middle
-            near = min(median, 1 - median)
-            ends.append(_stretched(straight if median < 0.5 else 1 - straight, (1 - 2 * near) / near**2))
-        angle = np.arctan((u[:, None] - FOCI) / FOCUS_WIDTH)
-        start, stop = np.arctan(-FOCI / FOCUS_WIDTH), np.arctan((1 - FOCI) / FOCUS_WIDTH)
-        return np.hstack(
-            [
-                _powers(straight),
-                _sines(u[:, None], size),
-                _sines(np.transpose(ends), min(_count(END_LENGTHS[-1]), size)),
-                _sines(np.transpose(drifts), min(_count(DRIFT_LENGTHS[-1]), size)),
-                _sines((angle - start) / (stop - start), min(_count(FOCUS_LENGTHS[-1]), size)),
-            ]
-        )
-
-    return np.hstack([basis.interpolate(functions), steps]), _priors(size, 2 + bool(skewed), steps.shape[1])
-
-
-def _needed(target: Target) -> int:
-    """Return a count of sines well past the joint fit's detail, and past any left in its residuals."""
-    projection = target.projection
-    left = projection.score - projection.information @ target.pilot
-    energy = np.convolve(
-        left**2 / (projection.variance * projection.information.diagonal() + 1e-300), np.ones(6)
-    )
-    return max(int(24 + 2.5 * target.degrees), 16 + 3 * int(np.flatnonzero(energy > 22).max(initial=0)))
+        count, walk = min(count, _sines_across_gaps(target)), _random_walk(target)
+    median = skewed_median(target)
+    functions = basis.interpolate(lambda x: _functions(target, x, count, median))
+    return np.hstack([functions, walk]), _priors(count, median is not None, walk.shape[1])
 
 
 def cycles(u: Floats, count: int) -> Floats:
-    """Return the first `count` cosines and sines of period 1."""
-    order = np.arange(count)
-    return np.asarray(np.cos(np.outer(u, 2 * np.pi * (order // 2 + 1)) - np.pi / 2 * (order % 2)))
+    """Return the first `count` of cos(2 pi u), sin(2 pi u), cos(4 pi u), ..., shape (points, count)."""
+    return np.asarray(np.cos(np.outer(u, _harmonics(count)) - np.pi / 2 * (np.arange(count) % 2)))
 
 
-def _powers(u: Floats) -> Floats:
+def _harmonics(count: int) -> Floats:
+    return 2 * np.pi * (np.arange(count) // 2 + 1.0)
+
+
+def _linear(target: Target, x: Floats) -> Floats:
+    """Return x as a share of its range."""
+    edges = target.basis.edges
+    return np.asarray((x - edges[0]) / (edges[-1] - edges[0]))
+
+
+def _legendre(u: Floats) -> Floats:
+    """Return the Legendre polynomials of degree 1 to 3 on [0, 1], up to constants."""
     v = 2 * u - 1
     return np.column_stack([v, 1.5 * v * v, v * (2.5 * v * v - 1.5)])
 
 
-def _stretched(u: Floats, stretch: float) -> Floats:
-    return np.asarray(np.log1p(stretch * np.maximum(u, 0)) / np.log1p(stretch))
+def _functions(target: Target, x: Floats, count: int, median: float | None) -> Floats:
+    """Return the polynomials, `count` sines, and the sines of each warped scale, a column each."""
+    linear, unit = _linear(target, x), target.unit(x)
+    warped = zip(WARPED, warped_scales(linear, unit, median), strict=True)
+    sines = [spectra.sines(scales, family.sines(count)) for family, scales in warped]
+    return np.hstack([_legendre(linear), spectra.sines(unit[:, None], count), *sines])
 
 
-def _sines(scales: Floats, count: int) -> Floats:
-    """Return sines on twice the range of each scale, so that its ends are free."""
-    return np.sin((scales[:, :, None] + 0.5) * _frequencies(count)).reshape(len(scales), -1)
+def _random_walk(target: Target) -> Floats:
+    """Return the steps of a random walk over the basis's coefficients, shape (basis, basis - 1).
+
+    It stands in for fast waves when x has few values. Its clock is the rank of x plus x itself on
+    the same range, so that close values can differ and wide gaps allow more.
+    """
+    centres, distinct = target.basis.centres, len(target.filled)
+    clock = np.interp(centres, target.marginal.values, np.arange(distinct)) + target.unit(centres) * distinct
+    return np.asarray(np.tri(target.basis.size)[:, 1:] * np.sqrt(np.abs(np.diff(clock))))
 
 
-def _frequencies(count: int) -> Floats:
-    return np.pi / 2 * np.arange(1.0, count + 1)
+def _sines_across_gaps(target: Target) -> int:
+    """Return two more sines than make half a cycle in the widest gap; faster ones would swing inside it."""
+    return 2 + int(2.01 / np.diff(target.unit(target.marginal.values)).max())  # not 2: equal gaps would tie
 
 
-def _count(length: float) -> int:
-    return int(REACH / length * 2 / np.pi) + 2
+def _sine_count(target: Target) -> int:
+    """Return a count of sines well past the joint fit's detail, and past any left in its residuals.
+
+    One sine a cell, a quarter cycle, is plenty unless the cells were refined. The count is raised
+    to a multiple of 4, so that fits share cached priors.
+    """
+    cells = target.basis.cells
+    most = min(target.span.shape[1], cells) if cells < MANY_CELLS else min(2 * cells, MAX_CELLS)
+    needed = max(int(24 + 2.5 * target.degrees), 16 + 3 * _last_misfit(target))
+    return (min(most, needed) // 4 + 1) * 4
 
 
-@lru_cache(maxsize=4)
-def _polynomial_priors(distinct: int) -> Priors:
-    return Priors.of(_polynomials()[: max(distinct - 1, 1)])
+def _last_misfit(target: Target) -> int:
+    """Return the last column, in order of frequency, at which the joint fit's residuals show signal.
+
+    The squared z-scores of neighbouring columns are summed, and held against chi-squared at about 0.1%.
+    """
+    neighbours, critical = 6, 22
+    projection = target.projection
+    score = projection.score - projection.information @ target.pilot
+    squares = score**2 / (projection.variance * projection.information.diagonal() + TINY)
+    return int(np.flatnonzero(np.convolve(squares, np.ones(neighbours)) > critical).max(initial=0))
 
 
-def _polynomials() -> list[tuple[float, list[Spectrum]]]:
+@lru_cache
+def _priors(count: int, skewed: bool, steps: int) -> Priors:
+    """Return the priors on the columns of `_functions`, and on a random walk of `steps` after them."""
+    first = len(POLYNOMIALS)
+    families = _polynomial_families() + _stationary_families(first, spectra.frequencies(count), 1.0)
+    first += count
+    for family, scales in zip(WARPED, scale_counts(skewed=skewed), strict=True):
+        sines = family.sines(count)
+        spreads = [spectra.squared_exponential(spectra.frequencies(sines), each) for each in family.lengths]
+        families.append((family.weight, [(first + sines * i, s) for i in range(scales) for s in spreads]))
+        first += sines * scales
+    if steps:
+        families.append((ROUGH, [(first, np.ones(steps))]))
+    return Priors.of(families)
+
+
+@lru_cache
+def _periodic_priors(count: int) -> Priors:
+    """Return the priors on `count` of `cycles`. The first harmonic takes the weight of the line."""
+    first_harmonic = (POLYNOMIALS[0][0], [(0, np.ones(2))])
+    return Priors.of([first_harmonic, *_stationary_families(0, _harmonics(count), LONGEST_PERIODIC)])
+
+
+def _polynomial_families() -> list[Family]:
+    return [(weight, [(0, np.array(spreads))]) for weight, spreads in POLYNOMIALS]
+
+
+def _stationary_families(first: int, frequency: Floats, longest: float) -> list[Family]:
+    """Return the stationary priors on waves of the given `frequency`, which start at function `first`."""
+    lengths = spectra.length_scales(frequency, longest)
     return [
-        (weight, [(0, np.array([1.0, 1.0, 0.7][:degree]))]) for degree, weight in enumerate(POLYNOMIALS, 1)
+        (STATIONARY, [(first, spectra.squared_exponential(frequency, each)) for each in lengths]),
+        (ROUGH, [(first, spectra.matern(frequency, each)) for each in spectra.SMOOTHNESS]),
+        (OSCILLATING, [(first + low, spreads) for low, spreads in spectra.narrow_bands(frequency)]),
     ]
-
-
-@lru_cache(maxsize=256)
-def _priors(size: int, ends: int, steps: int) -> Priors:
-    families = [*_polynomials(), *_spectra(3, _frequencies(size), 1.0)]
-    first = 3 + size
-    warps = (AT_AN_END, ends, END_LENGTHS), (DRIFTING, 2, DRIFT_LENGTHS), (INSIDE, len(FOCI), FOCUS_LENGTHS)
-    for weight, scales, lengths in warps:
-        frequency = _frequencies(min(_count(lengths[-1]), size))
-        starts = first + len(frequency) * np.arange(scales)
-        families.append(
-            (weight, [(int(start), _bell(frequency, each)) for start in starts for each in lengths])
-        )
-        first += len(frequency) * scales
-    return Priors.of(families + [(ROUGH, [(first, np.ones(steps))])] * bool(steps))
-
-
-@lru_cache(maxsize=256)
-def _periodic_priors(size: int) -> Priors:
-    frequency = 2 * np.pi * (np.arange(size) // 2 + 1.0)
-    return Priors.of([(POLYNOMIALS[0], [(0, np.ones(2))]), *_spectra(0, frequency, 0.4)])
-
-
-def _spectra(first: int, frequency: Floats, longest: float) -> list[tuple[float, list[Spectrum]]]:
-    """Return stationary priors: squared-exponential, Matern, and narrow bands for oscillations."""
-    lengths = max(int(np.log(frequency[-1] * longest / 2.5) / np.log(LENGTH_STEP)), 0) + 1
-    bands = []
-    for centre in 8 * 1.25 ** np.arange(max(np.log(frequency[-1] / 10.4) / np.log(1.25), 0)):
-        width = 0.15 * centre + 0.8
-        low, high = frequency.searchsorted([centre - 3 * width, centre + 3 * width])
-        if high > low:
-            bands.append((first + int(low), np.exp(-(((frequency[low:high] - centre) / width) ** 2) / 4)))
-    return [
-        (STATIONARY, [(first, _bell(frequency, longest / LENGTH_STEP**step)) for step in range(lengths)]),
-        (ROUGH, [(first, (1 + frequency**2 / 4) ** -power) for power in (0.5, 1.1)]),
-        (OSCILLATING, bands),
-    ]
-
-
-def _bell(frequency: Floats, length: float) -> Floats:
-    count = max(int(frequency.searchsorted(REACH / length)) + 2, 4)
-    return np.exp(-((frequency[:count] * length) ** 2) / 4)

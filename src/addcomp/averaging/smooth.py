@@ -1,19 +1,20 @@
-"""The average over smooth priors and their amplitudes, in closed form."""
+"""The average over smooth priors and their amplitudes. The notation is that of `candidates`."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from addcomp._kernels.diagonalise import diagonalise
 from addcomp.arrays import Floats
+from addcomp.averaging.candidates import Alone, AroundLine, Directions
+from addcomp.averaging.finding import Kinds
 from addcomp.averaging.priors import AROUND_LINE, FLAT, dictionary
 from addcomp.projection.target import Target
+from addcomp.tolerances import NEGLIGIBLE
 
-AMPLITUDES = np.linspace(0, 1, 14)[:, None]
-"""Steps on the log scale between the least and the greatest prior mean square of the curve."""
-
-LEAST, GREATEST = 2.0, 30.0
-"""Those two, as multiples of one coefficient's noise and of the joint fit's mean square."""
+AMPLITUDES = 14
+"""Prior mean squares at which each prior is tried: enough for steps of a factor of 2 to 3 in most fits."""
 
 FAINT = 0.5
 """A candidate with fewer degrees of freedom than this, beyond zero or a line, is reported as that."""
@@ -22,105 +23,126 @@ RESOLUTION = 1e13
 """The largest ratio of the curve's mean square to its estimate's variance that doubles can weigh."""
 
 
+class Weights(NamedTuple):
+    """Probabilities of the zero curve, and of each candidate alone and around a line, shape (A, K)."""
+
+    flat: float
+    alone: Floats
+    around: Floats
+
+
 class SmoothAverage:
     """The posterior of the curve's coefficients under a mixture of Gaussian priors.
 
-    A prior is diagonalised once against the likelihood, into directions with precision d and score
-    g. Under amplitude a the log evidence is ``sum(a g**2 / (1 + a d) - log(1 + a d)) / 2``. Each
-    prior is tried alone and around a line, which is a rank-one update.
-
     Attributes
     ----------
-    mean : ndarray
+    mean_square : float
+        The mean square that the curve is expected to have: the joint fit's, and at least that of
+        a coefficient of two standard errors. It is the prior variance of a line.
+    tempering : float
+        The power to which the likelihood is raised: 1, unless there is next to no noise.
+    weights : Weights
+        The posterior probabilities of the candidates.
+    mean : ndarray, shape (p,)
         The posterior mean.
-    cost : float
+    edf : float
+        The posterior mean of the candidates' effective degrees of freedom.
+    occam_penalty : float
         The log-likelihood at the mean, less the log evidence: the price of flexibility.
-    flat : float
-        The posterior weight of the zero curve.
-    kinds : ndarray
-        Those of nearly flat curves, of nearly straight ones, and (0) of curves with a jump.
-    size : float
-        The mean square that the curve is expected to have.
     """
 
     def __init__(self, target: Target) -> None:
-        projection, squares = target.projection, target.mean_squares
+        projection, self._periodic = target.projection, target.basis.periodic
         noise = projection.variance / target.rows
-        self.size = float(target.pilot @ squares @ target.pilot + 4 * noise)
-        self.damping = min(1.0, RESOLUTION * noise / self.size)
-        precision, score = (
-            projection.precision * self.damping,
-            projection.weigh(projection.score) * self.damping,
-        )
-        noise /= self.damping
-        coefficients, priors = dictionary(target)
-        functions = np.asfortranarray(target.coordinates(coefficients))
-        norms = np.abs(np.einsum("ij,ij->j", functions, squares @ functions))
-        pulled = (functions.T @ precision).T
-        self._directions, d = diagonalise(
-            functions, pulled, norms, priors.first, priors.bounds, priors.spreads
-        )
-        starts, sizes = priors.bounds[:-1], np.diff(priors.bounds)
-        self._owner = np.repeat(np.arange(len(sizes)), sizes)
-        self._line = line = functions[:, 0] / np.sqrt(norms[0] + 1e-300)
-        g, q = score @ self._directions, line @ precision @ self._directions
-        low, high = LEAST * noise, GREATEST * max(self.size, projection.variance / 10)
-        amplitude = low * (high / low) ** AMPLITUDES
-        gain = 1 + amplitude * d
-        variance = amplitude / gain
+        self.mean_square = float(target.pilot @ target.mean_squares @ target.pilot + 2**2 * noise)
+        self.tempering = min(1.0, RESOLUTION * noise / self.mean_square)
+        precision = self.tempering * projection.precision
+        score = self.tempering * projection.weigh(projection.score)
 
-        def by_prior(terms: Floats) -> Floats:
-            return np.add.reduceat(terms, starts, axis=1)
+        functions, priors = dictionary(target)
+        functions = target.coordinates(functions)
+        self._directions = Directions.of(functions, priors, target.mean_squares, precision, score)
+        grid = amplitudes(noise / self.tempering, self.mean_square, projection.variance)
+        self._alone = Alone.of(self._directions, grid)
+        self._around = AroundLine.of(self._directions, self._alone, precision, score, self.mean_square)
 
-        plain = by_prior(variance * g**2 - np.log(gain)) / 2
-        slope_variance = 1 / (
-            np.maximum(line @ precision @ line - by_prior(variance * q**2), 0) + 1 / self.size
-        )
-        slope = slope_variance * (line @ score - by_prior(variance * (q * g)))
-        tilted = plain + (slope**2 / slope_variance + np.log(slope_variance / self.size)) / 2
-        share = np.full(len(sizes), 0.0 if target.basis.periodic else AROUND_LINE)
-        share[0] = 0
-        weights = priors.weights / len(AMPLITUDES)
-        top = max(plain.max(), tilted[:, share > 0].max(initial=0.0))
-        alone = np.exp(plain - top) * (weights * (1 - share))
-        around = np.exp(np.minimum(tilted - top, 0)) * (weights * share)
-        flat = FLAT * np.exp(-top)
-        total = alone.sum() + around.sum() + flat
-        self._alone, self._around = alone / total, around / total
-        self.flat = float(flat / total)
-        faint = by_prior(variance * d) < FAINT
-        lines = 0.0 if target.basis.periodic else self._alone[:, 0] @ ~faint[:, 0]
-        self.kinds = np.array([self.flat + self._alone[faint].sum(), lines + self._around[faint].sum(), 0])
-        self._variance, self._g, self._q, self._slope, self._slope_variance = (
-            variance,
-            g,
-            q,
-            slope,
-            slope_variance,
-        )
-        both, tilt = (self._alone + self._around)[:, self._owner], self._around * slope
-        self._shrunk = (both * variance).sum(0)
-        self.mean: Floats = (
-            self._directions @ (self._shrunk * g - (tilt[:, self._owner] * variance).sum(0) * q)
-            + tilt.sum() * line
-        )
-        evidence = top + np.log(total / (weights.sum() * len(AMPLITUDES) + FLAT))
-        self.cost = float(self.mean @ (score - precision @ self.mean / 2) - evidence)
-        line_degrees = 1 - slope_variance * (1 / self.size + by_prior(variance / gain * q**2))
-        self.degrees: float = float(self._shrunk @ d + (self._around * line_degrees.clip(0)).sum())
+        prior = _prior_weights(priors.weights, periodic=self._periodic)
+        self.weights, log_evidence = _posterior_weights(prior, self._alone, self._around)
+        self.mean, self.edf = self._mean(), self._edf()
+        self.occam_penalty = float(self.mean @ (score - precision @ self.mean / 2) - log_evidence)
+
+    def _mean_variance(self, factors: Floats) -> Floats:
+        """Return the sum over amplitudes of `factors` (A, K) times v, shape (m,)."""
+        return np.asarray((factors[:, self._directions.prior] * self._alone.variance).sum(0))
+
+    def _mean(self) -> Floats:
+        """Return the weighted sum of ``U v g`` for candidates alone and ``U v (g - c q) + c l`` around l."""
+        directions, slopes = self._directions, self.weights.around * self._around.slope
+        t = self._mean_variance(self.weights.alone + self.weights.around) * directions.score
+        t -= self._mean_variance(slopes) * self._around.cross
+        return np.asarray(directions.vectors @ t + slopes.sum() * directions.line)
+
+    def _edf(self) -> float:
+        _, alone, around = self.weights
+        return float(np.vdot(alone + around, self._alone.edf) + np.vdot(around, self._around.added_edf))
+
+    @property
+    def kinds(self) -> Kinds:
+        """The probabilities of nearly flat and of nearly straight curves."""
+        flat, alone, around = self.weights
+        faint = self._alone.edf < FAINT
+        lines = 0.0 if self._periodic else alone[:, 0] @ ~faint[:, 0]
+        return Kinds(float(flat + alone[faint].sum()), float(lines + around[faint].sum()), 0.0)
 
     @cached_property
     def covariances(self) -> tuple[Floats, Floats]:
-        """The mean of the candidates' posterior covariances, and the covariance of their means."""
-        within = self._directions * self._shrunk @ self._directions.T
-        between = self.flat * np.outer(self.mean, self.mean)
-        for weights, tilted in ((self._alone, False), (self._around, True)):
-            amplitude, prior = np.nonzero(weights > 1e-7)
-            variance = self._variance[amplitude] * (self._owner == prior[:, None])
-            means, weight = variance * self._g @ self._directions.T - self.mean, weights[amplitude, prior]
-            if tilted:
-                lines = self._line - variance * self._q @ self._directions.T
-                means += self._slope[amplitude, prior, None] * lines
-                within += lines.T * (weight * self._slope_variance[amplitude, prior]) @ lines
-            between += means.T * weight @ means
-        return within, between
+        """The mean of the candidates' posterior covariances, and the covariance of their means; (p, p).
+
+        A candidate alone has covariance ``U diag(v) U'``. Around a line its mean moves by ``c r`` and
+        its covariance by ``w r r'``, where ``r = l - U v q``.
+        """
+        flat, alone, around = self.weights
+        vectors, g = self._directions.vectors, self._directions.score
+        plain, lined = alone > NEGLIGIBLE, around > NEGLIGIBLE
+        r = self._directions.line - self._shrunk(lined, self._around.cross)
+        within = vectors * self._mean_variance(alone + around) @ vectors.T
+        within += r.T * (around * self._around.slope_variance)[lined] @ r
+        lined_means = self._shrunk(lined, g) + self._around.slope[lined][:, None] * r
+        deviations = np.vstack([np.zeros_like(self.mean), self._shrunk(plain, g), lined_means]) - self.mean
+        return within, deviations.T * np.concatenate([[flat], alone[plain], around[lined]]) @ deviations
+
+    def _shrunk(self, chosen: NDArray[np.bool_], scores: Floats) -> Floats:
+        """Return ``U v scores`` for each candidate in the mask `chosen` (A, K), shape (chosen, p)."""
+        amplitude, prior = np.nonzero(chosen)
+        v = self._alone.variance[amplitude] * (self._directions.prior == prior[:, None])
+        return np.asarray(v * scores @ self._directions.vectors.T)
+
+
+def amplitudes(noise: float, mean_square: float, variance: float) -> Floats:
+    """Return a geometric grid of prior mean squares, shape (A,).
+
+    It starts at twice the `noise` in one coefficient, below which a curve cannot be told from zero.
+    It ends at 30 times the curve's `mean_square`, or 3 times the rows' `variance` if that is more,
+    since the joint fit may have shrunk the curve away.
+    """
+    low, high = 2 * noise, max(30 * mean_square, 3 * variance)
+    return np.asarray(low * (high / low) ** (np.arange(AMPLITUDES) / (AMPLITUDES - 1)))
+
+
+def _prior_weights(weights: Floats, *, periodic: bool) -> Weights:
+    """Share the priors' `weights` (K,) among amplitudes and centres; the arrays have shape (1, K)."""
+    total = weights.sum() + FLAT
+    each = weights[None] / (total * AMPLITUDES)
+    around = each * (0.0 if periodic else AROUND_LINE)
+    around[:, 0] = 0  # the first prior is the line itself
+    return Weights(FLAT / total, each - around, around)
+
+
+def _posterior_weights(prior: Weights, alone: Alone, around: AroundLine) -> tuple[Weights, float]:
+    """Return prior times evidence over its sum, and the log of that sum: the mixture's log evidence."""
+    possible = np.where(prior.around > 0, around.log_evidence, -np.inf)
+    top = max(alone.log_evidence.max(), possible.max(), 0.0)
+    flat = prior.flat * np.exp(-top)
+    plain, lined = prior.alone * np.exp(alone.log_evidence - top), prior.around * np.exp(possible - top)
+    total = flat + plain.sum() + lined.sum()
+    return Weights(float(flat / total), plain / total, lined / total), float(top + np.log(total))

@@ -9,14 +9,22 @@ from scipy.special import chdtri, stdtrit
 
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
+from addcomp.tolerances import RANK
 
 DRAWS = 4000
 """Simulated errors behind a simultaneous band: its critical value is then good to about 1%."""
 
 POINTS = 300
-"""Most points over which their maximum is taken."""
+"""Most points over which their maximum is taken. Its cost grows as their cube."""
 
 CHUNK = 2048
+"""Points at which the error's functions are held in memory at once."""
+
+QUANTILES = 200
+"""Quantiles that stand for the law of an estimated standard deviation. Each is slow to compute."""
+
+MOST_DEGREES = 1e6
+"""Degrees of freedom that stand for any more, infinity included: the scale is then known to 0.1%."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,11 @@ class Spread:
 def half_widths(
     error: Callable[[Floats], Floats], x: Floats, level: float, degrees: float, *, simultaneous: bool
 ) -> tuple[Floats, Floats]:
-    """Return the standard errors and the band's half widths at `x`; `error` is like a `Spread`."""
+    """Return the standard errors and the band's half widths at `x`, both of shape (points,).
+
+    `error`, like a `Spread`, gives a factor F of the covariance ``F F'`` at any points. A half width
+    is the standard error times a t quantile, or times the quantile of the largest |t| over `x`.
+    """
     chunks = np.array_split(x, 1 + len(x) // CHUNK)
     errors = np.concatenate([np.linalg.norm(error(chunk), axis=1) for chunk in chunks])
     critical = float(stdtrit(degrees, (1 + level) / 2))
@@ -47,15 +59,23 @@ def half_widths(
     if simultaneous and len(points) > 1:
         if len(points) > POINTS:
             points = points[np.linspace(0, len(points) - 1, POINTS).astype(np.intp)]
-        columns = error(points)
-        columns /= np.linalg.norm(columns, axis=1, keepdims=True)
-        # The symmetric root does not depend on how the columns were rotated, so neither does the band.
-        values, vectors = np.linalg.eigh(columns @ columns.T)
-        kept = values > 1e-9 * values[-1]
-        normal, scale = standard_normals(POINTS, DRAWS)[: len(points)], scale_errors(DRAWS, degrees)
-        draws = (vectors[:, kept] * np.sqrt(values[kept])) @ (vectors[:, kept].T @ normal)
-        critical = max(critical, float(np.quantile(np.abs(draws).max(0) / scale, level)))
+        critical = max(critical, _maximum_quantile(error(points), level, degrees))
     return errors, critical * errors
+
+
+def _maximum_quantile(factor: Floats, level: float, degrees: float) -> float:
+    """Return the `level` quantile of ``max |Z_i| / S``, by simulation.
+
+    Z is standard normal with the correlations R of ``factor factor'``, shape (points, points), and
+    ``degrees S^2`` is chi-squared. Z is drawn through the symmetric root of R, which does not
+    depend on how the factor's columns were rotated, so neither does the band.
+    """
+    unit = factor / np.linalg.norm(factor, axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(unit @ unit.T)
+    kept = values > 10 * RANK * values[-1]
+    values, vectors = values[kept], vectors[:, kept]
+    draws = (vectors * np.sqrt(values)) @ (vectors.T @ standard_normals(POINTS, DRAWS)[: len(unit)])
+    return float(np.quantile(np.abs(draws).max(0) / scale_errors(DRAWS, degrees), level))
 
 
 @lru_cache(maxsize=2)
@@ -65,6 +85,9 @@ def standard_normals(size: int, count: int) -> Floats:
 
 
 def scale_errors(count: int, degrees: float) -> Floats:
-    """Return ratios of an estimated to a true standard deviation, at 200 evenly spaced quantiles in turn."""
-    degrees = min(degrees, 1e6)
-    return np.resize(np.sqrt(chdtri(degrees, np.arange(0.5, 200) / 200) / degrees), count)
+    """Return `count` values of ``sqrt(chi-squared / degrees)``, at evenly spaced quantiles in turn.
+
+    That is the ratio of an estimated to a true standard deviation.
+    """
+    degrees = min(degrees, MOST_DEGREES)
+    return np.resize(np.sqrt(chdtri(degrees, np.arange(0.5, QUANTILES) / QUANTILES) / degrees), count)
