@@ -10,17 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from addcomp.errors import AddcompError
+from addcomp.estimators import Method
 from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
-from addcomp.inputs.rows import Rows, Source
-from addcomp.methods import method_named
-from addcomp.moments.correlation import serial_order
+from addcomp.inputs.rows import Rows
 from addcomp.moments.threads import InMemory, serial_blas
-from addcomp.noise import AR1, Clustered, Noise, check_noise
+from addcomp.noise import Noise, noise_model
 from addcomp.results.fit import Fit
 from addcomp.results.grid import with_stretches
 from addcomp.results.model import Model
 from addcomp.results.sample import Sample, with_residuals
-from addcomp.solution import solve_model
+from addcomp.solution import Request, solve_model
 
 
 def fit(
@@ -115,31 +114,18 @@ class _Common:
 
 def _fit(read: Callable[..., Prepared], name: str, noise: Noise, options: dict[str, Any]) -> Fit:
     common = _Common(options.pop("sigma2", None), options.pop("knots", None), options.pop("workers", None))
-    check_noise(noise)
-    groups = noise.by if isinstance(noise, Clustered) else noise.series if isinstance(noise, AR1) else None
-    prepared = read(groups=groups, order=noise.order if isinstance(noise, AR1) else None)
+    model_of_noise = noise_model(noise)
+    prepared = read(**model_of_noise.roles())
     schema, data = prepared.schema, prepared.data
-    method = method_named(name, options, schema.terms.target)
+    method = Method.named(name, options, schema.terms.target)
+    source = InMemory(data, common.workers) if isinstance(data, Rows) else data
     with serial_blas():
-        source = _source(prepared, noise, common.workers)
-        model_parts = solve_model(source, schema, method, noise, common.knots or {}, common.sigma2)
+        model_parts = solve_model(
+            source, Request(schema, method, model_of_noise, common.knots or {}, common.sigma2)
+        )
         model = Model.of(schema, name, *model_parts)
         sample = None
         if isinstance(data, Rows):
             sample = Sample.of(model, InMemory(data, common.workers), prepared.kept, prepared.offset)
         model = with_stretches(with_residuals(model, sample, source), model_parts[0])
     return Fit(model, model_parts[0], sample)
-
-
-def _source(prepared: Prepared, noise: Noise, workers: int | None) -> Source:
-    data, terms = prepared.data, prepared.schema.terms
-    if not isinstance(noise, AR1):
-        return InMemory(data, workers) if isinstance(data, Rows) else data
-    if not isinstance(data, Rows):
-        raise AddcompError("noise=AR1 needs the rows in memory; collect the data first.")
-    if terms.absorbed is not None:
-        raise AddcompError(
-            f"noise=AR1 cannot be combined with {terms.factor_labels[terms.absorbed]}, a factor with so many "
-            "levels that it is absorbed. Clustered noise allows for serial correlation within its clusters."
-        )
-    return InMemory(data.take(serial_order(data)), workers)

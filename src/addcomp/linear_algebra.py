@@ -6,9 +6,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri, dtrtrs
 from addcomp._kernels.rank import ordered_cholesky
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
-
-RANK_TOLERANCE = 1e-10
-"""Share of a column's squared norm below which it is dependent: a million times the rounding error."""
+from addcomp.tolerances import RANK, ROUNDING
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -24,9 +22,9 @@ def solve(factor: Floats, right: Floats) -> Floats:
     return np.asarray(dpotrs(factor, right, lower=1)[0]) if len(factor) else right
 
 
-def whiten(factor: Floats, right: Floats) -> Floats:
-    """Return ``L^-1 right``."""
-    return np.asarray(dtrtrs(factor, right, lower=1)[0]) if len(factor) else right
+def whiten(factor: Floats, right: Floats, *, transposed: bool = False) -> Floats:
+    """Return ``L^-1 right``, or ``L'^-1 right``."""
+    return np.asarray(dtrtrs(factor, right, lower=1, trans=int(transposed))[0]) if len(factor) else right
 
 
 def invert(factor: Floats) -> Floats:
@@ -39,10 +37,10 @@ def independent(gram: Floats, norms: Floats | None = None) -> tuple[Indices, Flo
 
     `norms` are the squared norms that set the scale, by default the diagonal.
     """
-    return ordered_cholesky(gram, RANK_TOLERANCE * (gram.diagonal() if norms is None else norms))
+    return ordered_cholesky(gram, RANK * (gram.diagonal() if norms is None else norms))
 
 
-def root(covariance: Floats, tolerance: float = 1e-12) -> Floats:
+def root(covariance: Floats, tolerance: float = ROUNDING) -> Floats:
     """Return a thin F such that ``F F'`` is the positive part of a symmetric matrix."""
     values, vectors = np.linalg.eigh(covariance)
     kept = values > tolerance * np.abs(values).max(initial=0.0)

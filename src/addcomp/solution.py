@@ -1,4 +1,4 @@
-"""The one fitting path: from prepared rows to an estimate of each curve."""
+"""The one fitting path: from working rows to an estimate of each curve."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,31 +8,49 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from addcomp.arrays import Floats
-from addcomp.design.jumps import with_jumps
+from addcomp.design.jumps import JUMP_KNOTS, with_jumps
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview, knot_names, plan_layout
 from addcomp.estimate import Estimate
+from addcomp.estimators import Method
 from addcomp.inputs.rows import Source
 from addcomp.inputs.schema import Schema
 from addcomp.limits import MAX_COLUMNS
 from addcomp.linear_algebra import solve
-from addcomp.methods import Averaging, Method
-from addcomp.moments.threads import InMemory
-from addcomp.noise import Noise
-from addcomp.projection.adjustment import Adjustment, adjust, level_gram
+from addcomp.moments.gram import Residuals
+from addcomp.noise.model import FittedNoise, NoiseModel
+from addcomp.projection.adjustment import Adjustment, Plan, adjust
 from addcomp.projection.joint import Joint
-from addcomp.projection.noise_model import NoiseModel, model_noise
 from addcomp.projection.oblique import Projection, others_factor
-from addcomp.projection.sandwich import sandwich
 from addcomp.projection.target import Target
+from addcomp.tolerances import VARIANCE_FLOOR
 
 MOST_REFITTED_BREAKS = 40
-"""Breaks for which the other terms are fitted again; each adds four knots."""
+"""Breaks for which the other terms are fitted again."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A model, and how the user wants it fitted. `sigma2` is the noise variance, if it is known."""
+
+    schema: Schema
+    method: Method
+    noise: NoiseModel
+    knots: Mapping[str, ArrayLike]
+    sigma2: float | None
 
 
 @dataclass(frozen=True)
 class Solution:
-    """An estimate for each level of the target's factor, with all that led to them but the rows."""
+    """An estimate for each level of the target's factor, with all that led to them but the rows.
+
+    Attributes
+    ----------
+    gram, totals : ndarray
+        The raw columns' Gram matrix, less an absorbed factor, and their weighted sums.
+    sandwich : ndarray or None
+        The robust covariance of the joint fit's scores.
+    """
 
     schema: Schema
     overview: Overview
@@ -40,7 +58,7 @@ class Solution:
     gram: Floats
     totals: Floats
     joint: Joint
-    noise: NoiseModel
+    noise: FittedNoise
     targets: list[Target]
     estimates: list[Estimate]
     sandwich: Floats | None = None
@@ -58,85 +76,85 @@ class Solution:
 
     @cached_property
     def coefficients(self) -> Floats:
-        """Of all the joint fit's columns: the curves', and the other terms' given the curves."""
+        """Of all columns: the curves' b, after the other terms' ``(W'W + penalty)^-1 W'(z - X b)``."""
         count, gram = self.joint.columns.nuisance_size, self.joint.gram
         curves = np.concatenate([estimate.coefficients for estimate in self.estimates])
         others = solve(self.others_factor, gram[:count, -1] - gram[:count, count:-1] @ curves)
         return np.concatenate([others, curves])
 
 
-def solve_model(
-    source: Source,
-    schema: Schema,
-    method: Method,
-    noise: Noise,
-    knots: Mapping[str, ArrayLike],
-    sigma2: float | None,
-) -> tuple[Solution, Adjustment]:
+def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]:
     """Run the stages in order."""
-    terms = schema.terms
-    if isinstance(source, InMemory):
-        overview = Overview.of(terms, source.rows, source.each)
-    else:
-        overview = source.total(partial(Overview.of, terms), "quantiles")
-    layout = plan_layout(terms, overview, method.basis, knots)
-    fixed = [
-        term.k is not None or term.df is not None or names[0] in knots
-        for term, names in zip(layout.smooths, knot_names(terms), strict=True)
-    ]
-    fixed[0] |= not isinstance(method, Averaging)
-
-    def target_columns(level: int, layout: Layout, gram: Floats, budget: int) -> tuple[Floats, Floats]:
-        return method.columns(level, terms.target, layout.bases[0][0], gram, budget)
-
-    def solve_on(layout: Layout) -> tuple[Solution, Adjustment]:
-        adjustment = adjust(
-            source, overview, layout, noise, target_columns, shrunk=method.shrinks, fixed=fixed
-        )
-        known = None if sigma2 is None else sigma2 / layout.mean_weight / layout.response.spread**2
-        noise_model = model_noise(source, adjustment, noise, known)
-        targets = [_target(adjustment, noise_model, level) for level in range(layout.levels(terms.target.by))]
-        estimates = [
-            method.estimate(level, terms.target, target, noise_model.local[level][target.filled])
-            for level, target in enumerate(targets)
-        ]
-        return Solution(
-            schema,
-            overview,
-            adjustment.layout,
-            adjustment.moments.gram,
-            adjustment.moments.raw[-2],
-            adjustment.joint,
-            noise_model,
-            targets,
-            estimates,
-        ), adjustment
-
-    solution, adjustment = solve_on(layout)
-    breaks = np.unique([place for estimate in solution.estimates for place in estimate.finding.breaks])
-    room = (MAX_COLUMNS - solution.layout.size) // (4 * len(solution.targets))
-    if 0 < len(breaks) <= min(MOST_REFITTED_BREAKS, room) and len(layout.slices) > 1 and not fixed[0]:
-        # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
-        (basis,), *others = solution.layout.bases
-        solution, adjustment = solve_on(replace(layout, bases=((with_jumps(basis, breaks),), *others)))
+    terms = request.schema.terms
+    source = request.noise.arrange(source, terms)
+    overview = source.whole(partial(Overview.of, terms), "quantiles")
+    layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
+    plan = _plan(request, overview)
+    adjustment = adjust(source, layout, plan)
+    solution = _estimate(source, request, overview, adjustment)
+    # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
+    if not plan.fixed[0] and (broken := _with_breaks(solution)) is not None:
+        adjustment = adjust(source, broken, plan)
+        solution = _estimate(source, request, overview, adjustment)
     if solution.noise.robust:
-        solution = replace(
-            solution, sandwich=sandwich(source, adjustment, solution.coefficients, solution.edf)
-        )
+        solution = replace(solution, sandwich=_sandwich(source, request.noise, adjustment, solution))
     return solution, adjustment
 
 
-def _target(adjustment: Adjustment, noise: NoiseModel, level: int) -> Target:
-    layout, joint = adjustment.layout, adjustment.joint
-    basis, block = layout.bases[0][0], joint.columns.targets[level]
-    own = joint.columns.slices[block]
+def _plan(request: Request, overview: Overview) -> Plan:
+    terms, estimator = request.schema.terms, request.method.estimator
+    fixed = [
+        term.k is not None or term.df is not None or names[0] in request.knots
+        for term, names in zip((terms.target, *terms.smooths), knot_names(terms), strict=True)
+    ]
+    fixed[0] |= not estimator.refinable
+    space = partial(estimator.space, terms.target)
+    return Plan(overview, request.method.policy, space, request.noise.correlation, fixed)
+
+
+def _estimate(source: Source, request: Request, overview: Overview, adjustment: Adjustment) -> Solution:
+    layout, moments = adjustment.layout, adjustment.moments
+    known = request.sigma2 and request.sigma2 / layout.mean_weight / layout.response.spread**2
+    noise = request.noise.fitted(source, adjustment, known)
+    targets = [_target(adjustment, noise, level) for level in range(len(adjustment.spaces))]
+    estimates = [
+        space.estimate(target, local[target.filled])
+        for space, target, local in zip(adjustment.spaces, targets, noise.local, strict=True)
+    ]
+    totals = moments.raw[layout.constant]
+    return Solution(
+        request.schema, overview, layout, moments.gram, totals, adjustment.joint, noise, targets, estimates
+    )
+
+
+def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
+    joint, block = adjustment.joint, adjustment.joint.columns.curves[level]
+    own = joint.columns.curve_slices[level]
     return Target(
-        basis,
-        joint.columns.blocks[block].matrix,
-        level_gram(layout, adjustment.moments, level),
-        Projection.of(joint, block, noise.variance, noise.working),
+        adjustment.layout.basis,
+        block.matrix,
+        adjustment.moments.raw[block.raw, block.raw],
+        Projection.of(joint, own, noise.variance, noise.working),
         joint.coefficients[own],
         joint.penalty[own],
         float(joint.leverage[own].sum()),
-        adjustment.profile.target(level, basis.cells),
+        adjustment.tallies[level],
     )
+
+
+def _with_breaks(solution: Solution) -> Layout | None:
+    """Return the layout in which the target may jump at its breaks, if there is reason and room."""
+    layout = solution.layout
+    breaks = np.unique([place for estimate in solution.estimates for place in estimate.finding.breaks])
+    room = (MAX_COLUMNS - layout.size) // (JUMP_KNOTS * len(solution.targets))
+    if not 0 < len(breaks) <= min(MOST_REFITTED_BREAKS, room) or len(layout.slices) == 1:
+        return None
+    return replace(layout, bases=((with_jumps(layout.basis, breaks),), *layout.bases[1:]))
+
+
+def _sandwich(source: Source, noise: NoiseModel, adjustment: Adjustment, solution: Solution) -> Floats:
+    moments = adjustment.moments
+    residuals = Residuals.of(solution.joint.columns.to_raw(solution.coefficients), moments)
+    # Without noise the residuals are smaller still than the rounding error of the scores.
+    floor = VARIANCE_FLOOR * moments.gram
+    return adjustment.reduced(noise.sandwich(source, adjustment, residuals, solution.edf) + floor)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 
@@ -14,6 +15,12 @@ from addcomp.design.overview import Overview
 from addcomp.inputs.terms import Smooth
 
 
+class Kind(Enum):
+    """What a block of columns stands for."""
+
+    CONSTANT, PARAMETRIC, SMOOTH, CURVE = range(4)
+
+
 @dataclass(frozen=True)
 class Block:
     """The columns of one term, or of one level of a smooth with a curve a level.
@@ -21,20 +28,31 @@ class Block:
     Attributes
     ----------
     term : int
-        Position in ``Layout.slices``: 0 is the target, and the constant comes after the last.
+        Position in ``Layout.slices``; the constant comes after the last.
     start : int
         The first raw column.
     matrix : ndarray
         Raw coefficients of each column.
     frequency : ndarray
-        Half-cycles in each column, and 0 in those that are never shrunk or dropped.
+        Half-cycles in each column; 0 in a line, and in all columns of a term of fixed size.
+    required : int
+        How many of the first columns are never shrunk or dropped, beyond those of frequency 0.
     """
 
+    kind: Kind
     term: int
     label: str
     start: int
     matrix: Floats
     frequency: Floats
+    required: int = 0
+
+    @cached_property
+    def optional(self) -> Mask:
+        """Whether each column may be shrunk or dropped."""
+        optional = self.frequency > 0
+        optional[: self.required] = False
+        return optional
 
     @property
     def raw(self) -> slice:
@@ -66,14 +84,29 @@ class Columns:
         return np.repeat(np.arange(len(self.blocks)), [len(block.frequency) for block in self.blocks])
 
     @cached_property
-    def targets(self) -> list[int]:
+    def optional(self) -> Mask:
+        """Whether each column may be shrunk or dropped."""
+        return np.concatenate([block.optional for block in self.blocks])
+
+    @cached_property
+    def others(self) -> tuple[Block, ...]:
+        """The blocks of all terms but the target."""
+        return tuple(block for block in self.blocks if block.kind is not Kind.CURVE)
+
+    @property
+    def curves(self) -> tuple[Block, ...]:
         """The target's blocks, which come last."""
-        return [i for i, block in enumerate(self.blocks) if block.term == 0]
+        return self.blocks[len(self.others) :]
+
+    @property
+    def curve_slices(self) -> list[slice]:
+        """The model columns of each curve."""
+        return self.slices[len(self.others) :]
 
     @property
     def nuisance_size(self) -> int:
         """The number of columns before the target's."""
-        return int(self.slices[self.targets[0]].start)
+        return int(self.curve_slices[0].start)
 
     def __len__(self) -> int:
         return int(self.slices[-1].stop)
@@ -103,7 +136,12 @@ class Columns:
         blocks = tuple(
             block
             if kept[own].all()
-            else replace(block, matrix=block.matrix[:, kept[own]], frequency=block.frequency[kept[own]])
+            else replace(
+                block,
+                matrix=block.matrix[:, kept[own]],
+                frequency=block.frequency[kept[own]],
+                required=int(kept[own][: block.required].sum()),
+            )
             for block, own in zip(self.blocks, self.slices, strict=True)
         )
         return Columns(blocks, self.raw_size)
@@ -111,16 +149,22 @@ class Columns:
 
 def nuisance_blocks(layout: Layout, overview: Overview, totals: Floats) -> list[Block]:
     """Return the blocks of everything but the target, given the raw columns' `totals`."""
-    blocks = [Block(len(layout.slices), "(Intercept)", layout.size - 2, np.ones((1, 1)), np.zeros(1))]
+    blocks = [
+        Block(Kind.CONSTANT, len(layout.slices), "(Intercept)", layout.constant, np.ones((1, 1)), np.zeros(1))
+    ]
     for i, term in enumerate(layout.terms.parametric, len(layout.smooths)):
         matrix = np.eye(layout.levels(term.factor))[:, list(term.kept)]
-        blocks.append(Block(i, term.label, layout.slices[i].start, matrix, np.zeros(len(term.kept))))
+        blocks.append(
+            Block(Kind.PARAMETRIC, i, term.label, layout.slices[i].start, matrix, np.zeros(len(term.kept)))
+        )
     free = (t for t in layout.terms.smooths if (t.by, t.k, t.df, t.period) == (None,) * 4)
     curves = [term.variables[0] for term in free if len(term.variables) == 1]
     for i, smooth in enumerate(layout.terms.smooths, 1):
         matrix, frequency = smooth_columns(smooth, layout.bases[i], overview.distinct(smooth), curves)
         by_level = totals[layout.slices[i]].reshape(-1, len(matrix))
-        blocks += level_blocks(layout, i, [(centred(matrix, own), frequency) for own in by_level])
+        blocks += level_blocks(
+            layout, Kind.SMOOTH, i, [(centred(matrix, own), frequency) for own in by_level]
+        )
     return blocks
 
 
@@ -129,12 +173,14 @@ def centred(matrix: Floats, totals: Floats) -> Floats:
     return np.asarray(matrix - totals @ matrix / totals.sum())
 
 
-def level_blocks(layout: Layout, index: int, columns: Sequence[tuple[Floats, Floats]]) -> list[Block]:
+def level_blocks(
+    layout: Layout, kind: Kind, index: int, columns: Sequence[tuple[Floats, Floats]]
+) -> list[Block]:
     """Return the blocks of smooth number `index`, given the matrix and frequencies of each level."""
     term, start = layout.smooths[index], layout.slices[index].start
     names = [""] if term.by is None else [f" [{level}]" for level in layout.terms.levels[term.by]]
     return [
-        Block(index, term.label + name, start + level * len(matrix), matrix, frequency)
+        Block(kind, index, term.label + name, start + level * len(matrix), matrix, frequency)
         for level, (name, (matrix, frequency)) in enumerate(zip(names, columns, strict=True))
     ]
 

@@ -1,27 +1,37 @@
 """Jumps in a spline: four knots all but on top of each other let it break there."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.tolerances import NEGLIGIBLE
 
-CLOSENESS = 1e-7
-"""The spacing of those knots, as a share of the cell that they split."""
+JUMP_KNOTS = 4
+"""Knots that a cubic spline needs at one place to jump there."""
 
 STEP_FREQUENCY = 0.01
-"""The frequency given to a step's column: so low that it is not shrunk, yet never singular."""
+"""A step's prior is that of a wave this slow: so wide that it is not shrunk, yet never singular."""
 
 
 def with_jumps(basis: Basis, places: Floats) -> Basis:
-    """Return the splines that may also jump at the `places`, which lie inside their range."""
+    """Return the splines that may also jump at the increasing `places`, which lie inside their range."""
     widths = np.diff(basis.edges)[basis.edges.searchsorted(places) - 1]
-    spacing = np.maximum(CLOSENESS * widths, 8 * np.spacing(np.abs(places)))
-    knots = places[:, None] - spacing[:, None] * np.arange(1, 5)
-    return Basis.splines(np.unique(np.append(basis.edges, knots)))
+    spacing = np.maximum(NEGLIGIBLE * widths, 2 * JUMP_KNOTS * np.spacing(np.abs(places)))
+    knots = places[:, None] - spacing[:, None] * np.arange(JUMP_KNOTS, 0, -1)
+    edges = np.unique(np.append(basis.edges, knots))
+    return replace(Basis.splines(edges), jumps=tuple(np.union1d(basis.jumps, knots[:, 0]).tolist()))
+
+
+def splines_with_given_jumps(edges: Floats) -> Basis:
+    """Return the splines on a user's `edges`, which hold the jumps of another fit if they are its knots."""
+    spans, before = edges[JUMP_KNOTS:-1] - edges[1:-JUMP_KNOTS], np.diff(edges)[:-JUMP_KNOTS]
+    jumps = edges[1:-JUMP_KNOTS][spans < NEGLIGIBLE**0.5 * before]
+    return replace(Basis.splines(edges), jumps=tuple(jumps.tolist()))
 
 
 def step_columns(basis: Basis) -> Floats:
-    """Return the coefficients of a unit step at each place where the splines may jump."""
-    edges = basis.edges
-    first = 1 + np.flatnonzero(edges[4:-1] - edges[1:-4] < 1e-3 * (edges[1:-4] - edges[:-5]))
-    return (np.arange(basis.size)[:, None] >= first + 3).astype(np.float64)
+    """Return the coefficients of a unit step at each of the basis' jumps, shape (basis.size, jumps)."""
+    first = basis.edges.searchsorted(basis.jumps) + JUMP_KNOTS - 1
+    return (np.arange(basis.size)[:, None] >= first).astype(np.float64)

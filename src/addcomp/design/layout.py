@@ -75,6 +75,22 @@ class Layout:
         """The position of the constant's column."""
         return self.size - 2
 
+    @property
+    def basis(self) -> Basis:
+        """The target's basis."""
+        return self.bases[0][0]
+
+    @property
+    def curve_slices(self) -> list[slice]:
+        """The target's columns for each level of its factor."""
+        size = self.basis.size
+        return [slice(start, start + size) for start in range(0, self.slices[0].stop, size)]
+
+    @property
+    def parametric_slices(self) -> tuple[slice, ...]:
+        """The columns of each parametric term."""
+        return self.slices[len(self.smooths) :]
+
     def levels(self, factor: int | None) -> int:
         """Return the number of levels of a factor, or 1 for none."""
         return 1 if factor is None else len(self.terms.levels[factor])

@@ -1,6 +1,6 @@
 """A first look at the rows: their number, ranges and quantiles, from which the layout is planned."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import sqrt
 from typing import NamedTuple, Protocol
@@ -15,7 +15,7 @@ from addcomp.design.layout import Layout, Units
 from addcomp.design.marginal import FEW_QUANTILES, QUANTILES, Marginal
 from addcomp.errors import AddcompError, NotIdentifiableError
 from addcomp.inputs.recipe import counted
-from addcomp.inputs.rows import Rows
+from addcomp.inputs.rows import Each, Rows
 from addcomp.inputs.terms import Parametric, Smooth, Terms
 from addcomp.limits import MAX_CELLS
 
@@ -30,7 +30,7 @@ Wrapped = tuple[int, tuple[float, float] | None]
 
 
 CURVE_COLUMNS = 1500
-"""Columns that all the curves of ``s(x, by=g)`` start from: their joint fit then takes a fraction of a second."""
+"""Columns that all the curves of ``s(x, by=g)`` start from: their joint fit then takes under a second."""
 
 
 class Room(NamedTuple):
@@ -62,12 +62,7 @@ class Overview:
     high: Floats
 
     @classmethod
-    def of(
-        cls,
-        terms: Terms,
-        rows: Rows,
-        each: Callable[[Callable[[Wrapped], Marginal], list[Wrapped]], Iterable[Marginal]] = map,
-    ) -> "Overview":
+    def of(cls, terms: Terms, rows: Rows, each: Each = map) -> "Overview":
         """Look over `rows`; `each` maps over the variables, perhaps on threads."""
 
         def marginal(variable: Wrapped) -> Marginal:

@@ -56,12 +56,12 @@ def level_map(schema: Schema, layout: Layout, columns: Columns, totals: Floats) 
     terms, by = layout.terms, layout.terms.target.by
     means = np.zeros((layout.levels(by), layout.size))
     if by is not None:
-        level_weights = totals[layout.slices[0]].reshape(len(means), -1) @ layout.bases[0][0].constant
+        level_weights = totals[layout.slices[0]].reshape(len(means), -1) @ layout.basis.constant
         for term, own in zip(terms.smooths, layout.slices[1:], strict=False):
             if term.by == by:
                 pooled = totals[own].reshape(len(means), -1).sum(0) / totals[layout.constant]
                 means[:, own] = np.kron(np.eye(len(means)), pooled)
-        for linear, own in zip(terms.parametric, layout.slices[len(layout.smooths) :], strict=True):
+        for linear, own in zip(terms.parametric, layout.parametric_slices, strict=True):
             for cells in _cells_by_partner(schema, linear.factor, by):
                 at = own.start + np.array(list(cells.values()))
                 if len(cells) == len(means):

@@ -63,7 +63,7 @@ def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> t
         )
     results = []
     for hypothesis, null in nulls.items():
-        # An orthonormal basis in whitened coordinates keeps the scores standard, however alike the functions are on the rows.
+        # An orthonormal basis in whitened coordinates keeps the scores standard, even for like functions.
         means = projection.whitening @ projection.information @ np.hstack([null, functions])
         vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)
         rotation = vectors[:, null.shape[1] : len(target.filled) - 1].T @ projection.whitening
@@ -73,7 +73,7 @@ def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> t
 
 
 def _alternatives(target: Target, x: Floats) -> Floats:
-    """Return a line that outlying x cannot steer, then cosines of rising frequency; or waves round a cycle."""
+    """Return a line that outlying x cannot steer, then ever faster cosines; or waves round a cycle."""
     edges, count = target.basis.edges, min(DIMENSIONS[-1], target.span.shape[1])
     if target.basis.periodic:
         return cycles((x - edges[0]) / (edges[-1] - edges[0]), count)

@@ -7,12 +7,14 @@ from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
+from addcomp.estimate import Error
 from addcomp.inference.bands import Spread
 from addcomp.inference.coefficients import level_map, parametric_map
 from addcomp.inference.inflation import variance_inflation
 from addcomp.inference.tests import TestResult, adaptive_tests
-from addcomp.linear_algebra import root, solve
+from addcomp.linear_algebra import root, solve, submatrix
 from addcomp.solution import Solution
+from addcomp.tolerances import NEGLIGIBLE, ROUNDING, TINY
 
 
 @dataclass(frozen=True)
@@ -36,59 +38,75 @@ class Uncertainty:
 
     @classmethod
     def of(cls, solution: Solution) -> "Uncertainty":
-        """Follow the noise through the curves and on into the other terms' coefficients."""
-        joint, noise, layout = solution.joint, solution.noise, solution.layout
-        count, unit = joint.columns.nuisance_size, layout.response.spread
-        errors = [estimate.error() for estimate in solution.estimates]
-        # Each result is a linear function of the columns' products with the noise.
-        curves = np.vstack(
-            [e.smoother @ t.projection.adjusted.T for e, t in zip(errors, solution.targets, strict=True)]
-        )
-        names, parametric = parametric_map(layout, joint.columns, solution.gram)
-        reported = np.vstack([parametric, level_map(solution.schema, layout, joint.columns, solution.totals)])
-        solved = solve(solution.others_factor, reported.T).T
-        leak = solved @ joint.gram[:count, count:-1]
-        others = -leak @ curves
-        others[:, :count] += solved
-        maps = np.vstack([curves, others])
-        prior = maps[:, :count] * (noise.variance * joint.penalty[:count]) @ maps[:, :count].T
-        working = noise.variance * joint.gram[:-1, :-1] if noise.working is None else noise.working
-        covariance = maps @ working @ maps.T
-        if solution.sandwich is not None:
-            robust = maps @ solution.sandwich @ maps.T
-            if not errors[0].exact:
-                robust = _dominating(covariance, robust, len(curves))
-            covariance = robust
-        covariance += prior
-        factor = _scaled_root(
-            covariance[np.ix_(*[np.r_[: len(curves), len(curves) + len(names) : len(maps)]] * 2)]
-        )
-        spreads, first = [], 0
-        for level, (error, target) in enumerate(zip(errors, solution.targets, strict=True)):
-            shared = Piecewise.of(target.basis, unit * target.span @ factor[first : first + len(error.rest)])
-            rest = Piecewise.of(target.basis, unit * target.span @ _scaled_root(error.rest))
-            spreads.append(
-                Spread(
-                    shared,
-                    (rest, *(other * unit for other in error.others)),
-                    unit * factor[len(curves) + level],
-                )
-            )
-            first += len(error.rest)
-        values = unit * reported @ solution.coefficients[:count]
+        """Follow the noise through the curves and on into the other terms' coefficients.
+
+        Each result's error is a linear map of the scores ``B' (w e)``, plus its bias. The results are
+        stacked: the curves' coefficients, the parametric coefficients, then the curves' heights.
+        """
+        layout, columns = solution.layout, solution.joint.columns
+        errors, unit = [estimate.error() for estimate in solution.estimates], layout.response.spread
+        names, parametric = parametric_map(layout, columns, solution.gram)
+        reported = np.vstack([parametric, level_map(solution.schema, layout, columns, solution.totals)])
+        maps, displaced = _error_maps(solution, errors, reported)
+        covariance = _covariance(solution, maps, exact=errors[0].exact)
+        size = len(maps) - len(reported)
+        named, shared = slice(size, size + len(names)), np.r_[:size, size + len(names) : len(maps)]
+        spreads = _spreads(solution, errors, unit * _scaled_root(submatrix(covariance, shared)))
+        values = unit * reported @ solution.coefficients[: columns.nuisance_size]
         values[0] += layout.response.centre
-        own = slice(len(curves), len(curves) + len(names))
-        passed_on = block_diag(*(error.rest + error.passed_on for error in errors))
-        biased = leak[: len(names)] @ passed_on @ leak[: len(names)].T
+        displaced = displaced[: len(names)]
+        bias = displaced @ block_diag(*(error.rest + error.passed_on for error in errors)) @ displaced.T
         shown = slice(int(layout.terms.absorbed is not None), len(names))
         return cls(
-            tuple(spreads),
+            spreads,
             values[len(names) :],
             names[shown],
             values[shown],
-            unit**2 * (covariance[own, own] + biased)[shown, shown],
-            float(noise.degrees),
+            unit**2 * (covariance[named, named] + bias)[shown, shown],
+            float(solution.noise.degrees),
         )
+
+
+def _error_maps(solution: Solution, errors: list[Error], reported: Floats) -> tuple[Floats, Floats]:
+    """Return the map (results, columns) from the scores to the results, and ``R H W'X``.
+
+    A curve's error is its smoother times its adjusted scores. With ``H = (W'W + penalty)^-1``, the other
+    terms' coefficients are ``H W'(z - X b)``, and the rows R of `reported` combine them. So an error in b
+    displaces them by ``-R H W'X`` times that error.
+    """
+    joint, count = solution.joint, solution.joint.columns.nuisance_size
+    pairs = zip(errors, solution.targets, strict=True)
+    curves = np.vstack([error.smoother @ target.projection.adjusted.T for error, target in pairs])
+    direct = solve(solution.others_factor, reported.T).T
+    displaced = direct @ joint.gram[:count, count:-1]
+    others = -displaced @ curves
+    others[:, :count] += direct
+    return np.vstack([curves, others]), displaced
+
+
+def _covariance(solution: Solution, maps: Floats, *, exact: bool) -> Floats:
+    """Return ``M V M'`` for the `maps` M, where V is the scores' covariance plus the other terms' prior."""
+    joint, noise, count = solution.joint, solution.noise, solution.joint.columns.nuisance_size
+    working = noise.variance * joint.gram[:-1, :-1] if noise.working is None else noise.working
+    covariance = maps @ working @ maps.T
+    if solution.sandwich is not None:
+        robust = maps @ solution.sandwich @ maps.T
+        covariance = robust if exact else _dominating(covariance, robust, len(joint.columns) - count)
+    return covariance + maps[:, :count] * (noise.variance * joint.penalty[:count]) @ maps[:, :count].T
+
+
+def _spreads(solution: Solution, errors: list[Error], factor: Floats) -> tuple[Spread, ...]:
+    """Return each curve's error, given a root of the covariance of the curves' coefficients and heights."""
+    columns, unit = solution.joint.columns, solution.layout.response.spread
+    spreads, heights = [], factor[len(columns) - columns.nuisance_size :]
+    for error, target, own, height in zip(
+        errors, solution.targets, columns.curve_slices, heights, strict=True
+    ):
+        rows = slice(own.start - columns.nuisance_size, own.stop - columns.nuisance_size)
+        shared = Piecewise.of(target.basis, target.span @ factor[rows])
+        rest = Piecewise.of(target.basis, unit * target.span @ _scaled_root(error.rest))
+        spreads.append(Spread(shared, (rest, *(other * unit for other in error.others)), height))
+    return tuple(spreads)
 
 
 @dataclass(frozen=True)
@@ -129,5 +147,5 @@ def _dominating(working: Floats, robust: Floats, curves: int) -> Floats:
 def _scaled_root(covariance: Floats, variances: Floats | None = None) -> Floats:
     """Return `root` of a covariance whose coordinates may differ greatly in scale."""
     scale = np.sqrt(np.abs(covariance.diagonal() if variances is None else variances))
-    scale = np.maximum(scale, 1e-8 * scale.max()) + 1e-150
-    return np.asarray(scale[:, None] * root(covariance / scale / scale[:, None], 1e-13))
+    scale = np.maximum(scale, NEGLIGIBLE / 10 * scale.max()) + TINY**0.5
+    return np.asarray(scale[:, None] * root(covariance / scale / scale[:, None], ROUNDING / 10))

@@ -1,8 +1,10 @@
 """Clean numeric rows, and the sources that hand them out in chunks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
 
 from addcomp.arrays import Codes, Floats, Indices
 
@@ -46,6 +48,17 @@ class Rows:
             None if self.order is None else self.order[index],
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Return the rows of all `parts`, one after another."""
+
+        def join(columns: Sequence[Any]) -> Any:
+            if isinstance(columns[0], tuple):
+                return tuple(map(join, zip(*columns, strict=True)))
+            return None if columns[0] is None else np.concatenate(columns)
+
+        return parts[0] if len(parts) == 1 else cls(*join([tuple(vars(part).values()) for part in parts]))
+
 
 class Additive(Protocol):
     """A statistic whose values on two sets of rows add up to its value on their union."""
@@ -56,13 +69,44 @@ class Additive(Protocol):
 Statistic = TypeVar("Statistic", bound=Additive)
 
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Grouping = Callable[[Rows], Codes]
+"""From rows to the number of each one's group. It pickles."""
+
+Each = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like `map`, but perhaps on threads."""
+
+
 class Source(Protocol):
     """Rows that can be read again and again, a chunk at a time."""
 
-    def total(self, statistic: Callable[[Rows], Statistic], description: str) -> Statistic:
-        """Add up `statistic` over all chunks, none of them empty.
+    @property
+    def workers(self) -> int | None:
+        """The most threads to use."""
+
+    def total(
+        self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None
+    ) -> Statistic:
+        """Add up `statistic` over all chunks in order, none of them empty.
 
         `statistic` pickles, and releases the GIL for its heavy part. `description` labels the
-        progress bar.
+        progress bar. A source that can, keeps each group of `together` in one chunk, to save memory.
         """
-        ...
+
+    def whole(self, statistic: Callable[[Rows, Each], Statistic], description: str) -> Statistic:
+        """Add up, over as few chunks as possible, a `statistic` that loses detail in each addition."""
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Map `function` over `items` in order, perhaps on threads."""
+
+
+def gathered(source: Source) -> Rows:
+    """Return all the rows at once. Those in memory are not copied."""
+    parts: Any = source.whole(_listed, "rows")
+    return Rows.joined(parts)
+
+
+def _listed(rows: Rows, each: Each) -> Any:
+    return [rows]

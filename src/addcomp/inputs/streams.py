@@ -1,6 +1,6 @@
 """The passes over a table that is read in chunks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ from addcomp import limits
 from addcomp.errors import AddcompError
 from addcomp.inputs.chunks import Chunks, Task, progress_bar
 from addcomp.inputs.recipe import Census, Recipe
-from addcomp.inputs.rows import Rows, Statistic
+from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.tables import Table
 
@@ -42,14 +42,29 @@ class StreamedRows:
     chunks: Chunks
     schema: Schema
     progress: bool | None
+    workers: int | None = None
 
-    def total(self, statistic: Callable[[Rows], Statistic], description: str) -> Statistic:
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Map `function` over `items`."""
+        return map(function, items)
+
+    def whole(self, statistic: Callable[[Rows, Each], Statistic], description: str) -> Statistic:
+        """Add up `statistic` over the chunks."""
+        return self.total(partial(_on_one_thread, statistic), description)
+
+    def total(
+        self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None
+    ) -> Statistic:
         """Add up `statistic` over the chunks that have rows."""
         task = partial(_statistic, self.schema, statistic)
         result = _pass(self.chunks, self.schema.recipe, task, description, self.progress)
         if result is None:
             raise AddcompError("The data had rows in the first pass and now has none. It must not change.")
         return result
+
+
+def _on_one_thread(statistic: Callable[[Rows, Each], Statistic], rows: Rows) -> Statistic:
+    return statistic(rows, map)
 
 
 def _pass(

@@ -1,4 +1,4 @@
-"""The Gram matrix of the raw columns, with what correlated noise needs to whiten it."""
+"""Weighted products of the raw columns, and the residuals of a combination of them."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,10 +8,8 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
 from addcomp.inputs.rows import Rows, Source
-from addcomp.moments.correlation import Correlation, RandomIntercepts, Serial
-from addcomp.moments.groups import Absorbed, outer_sum
-from addcomp.moments.threads import InMemory
-from addcomp.noise import AR1, Clustered, Noise
+from addcomp.moments.absorbed import Absorbed, absorbed_codes
+from addcomp.moments.groups import RowScale
 
 
 @dataclass(frozen=True)
@@ -21,83 +19,73 @@ class Moments:
     Attributes
     ----------
     raw : ndarray
-        The Gram matrix.
+        The Gram matrix ``B' W B``.
     gram : ndarray
         The same after an absorbed factor is removed.
-    spare : int
-        Rows less absorbed levels.
+    rows, spare : int
+        The rows, and those less the absorbed levels.
     """
 
     raw: Floats
     gram: Floats
+    rows: int
     spare: int
     absorbed: Absorbed | None = None
-    correlation: Correlation | None = None
+
+    @classmethod
+    def of(cls, source: Source, layout: Layout, rows: int) -> "Moments":
+        """Pass over the rows, in O(rows * terms**2) whatever the number of knots."""
+        raw = source.total(partial(_scaled_gram, layout, Layout.weights), "moments")
+        if layout.terms.absorbed is None:
+            return cls(raw, raw, rows, rows)
+        absorbed = Absorbed.of(source, layout)
+        return cls(raw, raw - absorbed.explained(source), rows, rows - len(absorbed.weight), absorbed)
 
 
-def collect(source: Source, layout: Layout, rows: int, noise: Noise) -> Moments:
-    """Pass over the rows, in O(rows * terms**2) whatever the number of knots."""
-    raw = gram = source.total(partial(_gram, layout), "moments")
-    if not isinstance(source, InMemory):
-        return Moments(raw, gram, rows)
-    absorbed = None
-    if layout.terms.absorbed is not None:
-        absorbed = Absorbed.of(source, layout, source.rows.codes[layout.terms.absorbed])
-        gram = raw - outer_sum(source, absorbed.sums, 1 / absorbed.weight)
-        rows -= len(absorbed.weight)
-    correlation: Correlation | None = None
-    if isinstance(noise, Clustered):
-        correlation = RandomIntercepts.of(source, layout, absorbed)
-    elif isinstance(noise, AR1):
-        correlation = Serial.of(source, layout, noise.rho)
-    return Moments(raw, gram, rows, absorbed, correlation)
-
-
-def _gram(layout: Layout, rows: Rows) -> Floats:
-    return layout.design(rows).gram(layout.weights(rows))
-
-
-def weighted_gram(source: Source, layout: Layout, moments: Moments, scale: "RowScale") -> Floats:
+def weighted_gram(source: Source, layout: Layout, moments: Moments, scale: RowScale) -> Floats:
     """Return ``B' diag(scale) B``, for B less the means of an absorbed factor."""
     gram = source.total(partial(_scaled_gram, layout, scale), "noise")
-    if moments.absorbed is None or not isinstance(source, InMemory):
-        return gram
-    return moments.absorbed.centre_gram(source, layout, gram, scale(layout, source.rows))
+    return gram if moments.absorbed is None else moments.absorbed.centre_gram(source, layout, gram, scale)
 
 
-def _scaled_gram(layout: Layout, scale: "RowScale", rows: Rows) -> Floats:
+def _scaled_gram(layout: Layout, scale: RowScale, rows: Rows) -> Floats:
     return layout.design(rows).gram(scale(layout, rows))
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """The residuals of a fit, as a combination of the raw columns less the absorbed levels' `effects`."""
+    """The residuals e of a fit, as a combination of the raw columns less the absorbed levels' `effects`."""
 
     combination: Floats
     effects: Floats | None
 
     @classmethod
     def of(cls, coefficients: Floats, moments: Moments) -> "Residuals":
-        """Describe the residuals of the raw `coefficients`."""
-        combination = -coefficients
-        combination[-1] = 1
+        """Describe the response less the combination with the raw `coefficients`."""
+        return cls.centred(np.append(-coefficients[:-1], 1.0), moments)
+
+    @classmethod
+    def centred(cls, combination: Floats, moments: Moments) -> "Residuals":
+        """Describe any combination of the raw columns, less its means in an absorbed factor's levels."""
         return cls(combination, None if moments.absorbed is None else moments.absorbed.means(combination))
 
     def start(self, layout: Layout, rows: Rows) -> Floats:
         """Return the part that the design's columns do not hold."""
-        if self.effects is None or layout.terms.absorbed is None:
-            return np.zeros(len(rows))
-        return -self.effects[rows.codes[layout.terms.absorbed]]
+        return np.zeros(len(rows)) if self.effects is None else -self.effects[absorbed_codes(layout, rows)]
 
     def values(self, layout: Layout, rows: Rows) -> Floats:
-        """Return the residuals of `rows`."""
+        """Return e for `rows`."""
         residuals = self.start(layout, rows)
         layout.design(rows).add_times(self.combination, residuals)
         return residuals
 
-    def __call__(self, layout: Layout, rows: Rows) -> Floats:
-        """Return the squared weighted residuals: the scale of a robust covariance."""
-        return (layout.weights(rows) * self.values(layout, rows)) ** 2
+    def scores(self, layout: Layout, rows: Rows) -> Floats:
+        """Return w e."""
+        return layout.weights(rows) * self.values(layout, rows)
+
+    def squared_scores(self, layout: Layout, rows: Rows) -> Floats:
+        """Return ``(w e)**2``."""
+        return self.scores(layout, rows) ** 2
 
 
 @dataclass(frozen=True)
@@ -109,6 +97,3 @@ class LocalVariance:
     def __call__(self, layout: Layout, rows: Rows) -> Floats:
         """Return the variance of each row's weighted noise."""
         return layout.weights(rows) * self.variance[layout.design(rows).subcells()]
-
-
-RowScale = Residuals | LocalVariance

@@ -1,81 +1,77 @@
 """Sums of the design's rows by group: for an absorbed factor, and for clusters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
-from addcomp.arrays import Codes, Floats
+from addcomp.arrays import Floats, Indices
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
+from addcomp.inputs.rows import Grouping, Rows, Source
 from addcomp.limits import MAX_GROUP_ENTRIES
-from addcomp.moments.threads import CHUNK_ROWS, InMemory
+
+RowScale = Callable[[Layout, Rows], Floats]
+"""A number for each row, such as its weight or its score. It pickles."""
+
+BLOCK_GROUPS = 2048
+"""Groups in one matrix product: a few megabytes, which stay in the cache."""
 
 
-def group_sums(source: InMemory, layout: Layout, groups: Codes, scale: Floats) -> Floats:
-    """Return, for each group, the sum of its rows of the design times their `scale`."""
-    count = int(groups.max()) + 1
-    if count * layout.size > MAX_GROUP_ENTRIES:
-        raise AddcompError(
-            f"{count:,} groups by {layout.size:,} columns exceed the limit of {MAX_GROUP_ENTRIES:,} "
-            "group sums. Lower k, or use coarser groups."
-        )
-    sums = np.zeros((count, layout.size + 3))
-
-    def add_range(bounds: tuple[int, int]) -> None:
-        # Each thread owns a range of groups, so that none writes where another does.
-        for first in range(0, len(groups), CHUNK_ROWS):
-            part = groups[first : first + CHUNK_ROWS]
-            index = first + np.flatnonzero((part >= bounds[0]) & (part < bounds[1]))
-            if len(index):
-                layout.design(source.rows.take(index)).add_group_sums(groups[index], scale[index], sums)
-
-    list(source.each(add_range, pairwise(i * count // source.threads for i in range(source.threads + 1))))
-    return sums[:, :-3]
-
-
-def outer_sum(source: InMemory, sums: Floats, weights: Floats) -> Floats:
-    """Return ``sums' diag(weights) sums`` for weights that are not negative."""
-
-    def part(first: int) -> Floats:
-        index = first + np.flatnonzero(weights[first : first + 2048])
-        scaled = sums[index] * np.sqrt(weights[index, None])
-        return scaled.T @ scaled
-
-    parts: Iterator[Floats] = source.each(part, range(0, len(sums), 2048))
-    return sum(parts, np.zeros((sums.shape[1],) * 2))
+def group_sums(source: Source, layout: Layout, grouping: Grouping, scale: RowScale) -> Floats:
+    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns)."""
+    return source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping).dense()
 
 
 @dataclass(frozen=True)
-class Absorbed:
-    """A factor removed through its group means: its codes, and each level's weight and column sums."""
+class _GroupSums:
+    """Parts of a table of group sums: the numbers of some groups, with a row of sums for each."""
 
-    codes: Codes
-    weight: Floats
-    sums: Floats
+    parts: list[tuple[Indices, Floats]]
 
     @classmethod
-    def of(cls, source: InMemory, layout: Layout, codes: Codes) -> "Absorbed":
-        """Sum the design over the levels that `codes` gives."""
-        sums = group_sums(source, layout, codes, layout.weights(source.rows))
-        return cls(codes, sums[:, -2], sums)
+    def of(cls, layout: Layout, grouping: Grouping, scale: RowScale, rows: Rows) -> "_GroupSums":
+        groups = grouping(rows)
+        present = np.bincount(groups) > 0
+        if len(present) * layout.size > MAX_GROUP_ENTRIES:
+            raise AddcompError(
+                f"{len(present):,} groups by {layout.size:,} columns exceed the limit of "
+                f"{MAX_GROUP_ENTRIES:,} group sums. Lower k, or use coarser groups."
+            )
+        numbers = np.flatnonzero(present)
+        sums = np.zeros((len(numbers), layout.size + 3))
+        layout.design(rows).add_group_sums(
+            present.cumsum(dtype=np.int32)[groups] - 1, scale(layout, rows), sums
+        )
+        return cls([(numbers, sums[:, :-3])])
 
-    def means(self, coefficients: Floats) -> Floats:
-        """Return each level's mean of a combination of the raw columns."""
-        return self.sums @ coefficients / self.weight
+    @property
+    def count(self) -> int:
+        return 1 + max(int(numbers[-1]) for numbers, _ in self.parts)
 
-    def centre_gram(self, source: InMemory, layout: Layout, gram: Floats, scale: Floats) -> Floats:
-        """Turn ``B' diag(scale) B`` into the same for B less its group means."""
-        scaled = group_sums(source, layout, self.codes, scale)
-        share = scaled[:, -2] / self.weight
-        cross = ((scaled - self.sums * (share / 2)[:, None]) / self.weight[:, None]).T @ self.sums
-        return gram - cross - cross.T
+    def __add__(self, other: "_GroupSums") -> "_GroupSums":
+        both = _GroupSums(self.parts + other.parts)
+        if sum(len(numbers) for numbers, _ in both.parts) <= 2 * both.count:
+            return both
+        return _GroupSums([(np.arange(both.count), both.dense())])
 
-    def centre_sums(self, sums: Floats, groups: Codes, scale: Floats) -> Floats:
-        """Turn the result of `group_sums` into the same for B less its group means."""
-        from scipy.sparse import csr_array
+    def dense(self) -> Floats:
+        """Return the whole table. The parts are used up, so that memory holds little more than one copy."""
+        table = np.zeros((self.count, self.parts[0][1].shape[1]))
+        while self.parts:
+            numbers, sums = self.parts.pop()
+            run = numbers[-1] - numbers[0] < len(numbers)
+            table[slice(numbers[0], numbers[-1] + 1) if run else numbers] += sums
+        return table
 
-        shape = (len(sums), len(self.weight))
-        shares = csr_array((scale / self.weight[self.codes], (groups, self.codes)), shape=shape)
-        return np.asarray(sums - shares @ self.sums)
+
+def outer_sum(source: Source, sums: Floats, weights: Floats) -> Floats:
+    """Return ``sums' diag(weights) sums`` for weights that are not negative."""
+
+    def part(first: int) -> Floats:
+        index = first + np.flatnonzero(weights[first : first + BLOCK_GROUPS])
+        scaled = sums[index] * np.sqrt(weights[index, None])
+        return np.asarray(scaled.T @ scaled)
+
+    return sum(source.each(part, range(0, len(sums), BLOCK_GROUPS)), np.zeros((sums.shape[1],) * 2))

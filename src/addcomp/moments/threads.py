@@ -1,27 +1,26 @@
 """Rows in memory as a source: chunks on a thread pool, with BLAS kept out of the way."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import add
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from addcomp.inputs.rows import Rows, Statistic
+from addcomp.arrays import Indices
+from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 
 CHUNK_ROWS = 1 << 18
 """Most rows in one task: about 30 ms of work, so that Ctrl-C is prompt and temporaries stay small."""
 
 THREAD_ROWS = 10_000
 """Rows a thread must have to repay its start and its own table of products."""
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,22 @@ class InMemory:
             with ThreadPoolExecutor(self.threads) as pool:
                 yield from pool.map(function, items)
 
-    def total(self, statistic: Callable[[Rows], Statistic], description: str) -> Statistic:
-        """Add up `statistic` over the chunks."""
-        return reduce(add, self.each(lambda chunk: statistic(self.rows.take(chunk)), self.chunks()))
+    def total(
+        self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None
+    ) -> Statistic:
+        """Add up `statistic` over the chunks, or over runs of the groups that `together` gives."""
+        chunks: Sequence[slice | Indices] = self.chunks()
+        if together is not None and len(chunks) > 1:
+            groups = together(self.rows)
+            counts = np.bincount(groups)
+            owner = ((counts.cumsum() - counts) * len(chunks) // len(groups)).astype(np.int16)
+            by_row = owner[groups]
+            chunks = [np.flatnonzero(by_row == chunk) for chunk in np.unique(owner[counts > 0])]
+        return reduce(add, self.each(lambda chunk: statistic(self.rows.take(chunk)), chunks))
+
+    def whole(self, statistic: Callable[[Rows, Each], Statistic], description: str) -> Statistic:
+        """Return `statistic` of all the rows."""
+        return statistic(self.rows, self.each)
 
 
 @dataclass

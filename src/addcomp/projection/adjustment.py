@@ -1,30 +1,69 @@
-"""From rows to projections: size the other terms, check the residuals, and model the noise."""
+"""From rows to the joint fit of all terms, on knots that leave clean residuals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.design.columns import Columns, level_blocks, nuisance_blocks
+from addcomp.design.basis import Basis
+from addcomp.design.columns import Columns, Kind, level_blocks, nuisance_blocks
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
+from addcomp.estimate import Estimate
 from addcomp.inputs.rows import Source
-from addcomp.moments.correlation import Serial
-from addcomp.moments.gram import Moments, Residuals, collect
-from addcomp.moments.profile import Profile
-from addcomp.noise import Noise
-from addcomp.projection.correlated import estimate_correlation
-from addcomp.projection.joint import Joint, first_penalty, shrink, truncate
+from addcomp.moments.gram import Moments, Residuals
+from addcomp.moments.profile import Profile, Tallies
+from addcomp.projection.correlated import Correlation, correlated_fit
+from addcomp.projection.joint import Joint, Policy
 from addcomp.projection.refinement import refine
 from addcomp.projection.screening import screen
+from addcomp.projection.target import Target
+from addcomp.tolerances import RANK
 
 REFINEMENTS = 3
 """Most rounds of adding knots. Each costs two passes, and divides a cell by four."""
 
-TargetColumns = Callable[[int, Layout, Floats, int], tuple[Floats, Floats]]
-"""From a level, the layout, its Gram matrix and its most dimensions, to its columns and frequencies."""
+SLOW_COLUMNS = 12
+"""The leading columns of a curve, which carry nearly all of a typical estimate's variance."""
+
+
+class CurveSpace(Protocol):
+    """The columns that an estimator takes for one curve, and its way of estimating the curve in them."""
+
+    @property
+    def matrix(self) -> Floats:
+        """Centred functions in the target's basis, shape (basis.size, columns)."""
+
+    @property
+    def frequency(self) -> Floats:
+        """As in `Block`."""
+
+    def estimate(self, target: Target, variance: Floats) -> Estimate:
+        """Estimate the curve, given the noise `variance` at each filled sub-cell."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the terms are to be fitted.
+
+    Attributes
+    ----------
+    space : callable
+        From a basis, its Gram matrix on one curve's rows and the most dimensions, to a `CurveSpace`.
+    correlation : callable
+        The noise model's sums.
+    fixed : sequence of bool
+        For each smooth term, whether it keeps its knots.
+    """
+
+    overview: Overview
+    policy: Policy
+    space: Callable[[Basis, Floats, int], CurveSpace]
+    correlation: Callable[[Source, Layout, Moments], Correlation | None]
+    fixed: Sequence[bool]
 
 
 @dataclass(frozen=True)
@@ -34,93 +73,78 @@ class Adjustment:
     Attributes
     ----------
     rho : float or None
-        The correlation of the noise, within clusters or between neighbours.
+        The strength of the noise's `correlation`.
     dropped : tuple of str
         Terms that are constant or repeat others.
     """
 
     layout: Layout
     moments: Moments
+    spaces: list[CurveSpace]
     joint: Joint
     profile: Profile
+    correlation: Correlation | None
     rho: float | None
     dropped: tuple[str, ...]
 
+    @cached_property
+    def tallies(self) -> list[Tallies]:
+        """The residuals' tallies along each curve."""
+        return [self.profile.target(level, self.layout.basis.cells) for level in range(len(self.spaces))]
 
-def adjust(
-    source: Source,
-    overview: Overview,
-    layout: Layout,
-    noise: Noise,
-    target_columns: TargetColumns,
-    *,
-    shrunk: bool,
-    fixed: list[bool],
-) -> Adjustment:
-    """Fit all terms jointly, adding knots to those not `fixed` until the residuals are clean."""
-    for attempt in range(REFINEMENTS + 1):
-        moments = collect(source, layout, overview.rows, noise)
-        columns = _columns(layout, overview, moments, target_columns)
-        gram, norms = columns.reduce(moments.gram), columns.norms(moments.raw)
-        screened = screen(columns, gram, norms, moments.spare, layout.terms, shrunk=shrunk)
-        rho, joint = _joint(screened.columns, screened.gram, moments, shrunk)
-        profile = Profile.of(source, layout, Residuals.of(joint.columns.to_raw(joint.coefficients), moments))
-        # Correlated residuals have larger local means: by the shared part, or by the long-run variance.
-        alike = max(rho or 0.0, 0.0)
-        variance = joint.variance * (1 + alike * isinstance(moments.correlation, Serial)) / (1 - alike)
-        finer = None if attempt == REFINEMENTS or all(fixed) else refine(layout, profile, variance, fixed)
+    def variance(self, known: float | None) -> tuple[float, float]:
+        """Return the noise variance, as `known` or else from the residuals, and its degrees of freedom."""
+        return (self.joint.variance, self.joint.spare) if known is None else (known, np.inf)
+
+    def everywhere(self, value: float) -> list[Floats]:
+        """Return one value for each sub-cell of each curve."""
+        return [np.full(len(each.count), value) for each in self.tallies]
+
+    def reduced(self, raw: Floats) -> Floats:
+        """Turn a covariance of the raw columns' scores into that of the joint fit's columns."""
+        return self.joint.columns.reduce(raw)[:-1, :-1]
+
+    def slow_ratios(self, raw: Floats) -> Floats:
+        """Return ``v' raw v / v' gram v`` for the curves' slow columns v."""
+        curves = [(block.raw, block.matrix[:, :SLOW_COLUMNS]) for block in self.joint.columns.curves]
+        above, below = (
+            np.concatenate([(slow * (form[own, own] @ slow)).sum(0) for own, slow in curves])
+            for form in (raw, self.moments.gram)
+        )
+        seen = below > 10 * RANK
+        return np.asarray(above[seen] / below[seen])
+
+
+def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
+    """Fit all terms jointly, adding knots to those that are not fixed until the residuals are clean."""
+    adjustment = _fit_on(source, layout, plan)
+    for _ in range(0 if all(plan.fixed) else REFINEMENTS):
+        blur = 1.0 if adjustment.correlation is None else adjustment.correlation.blur(adjustment.rho or 0.0)
+        finer = refine(adjustment.layout, adjustment.profile, adjustment.joint.variance * blur, plan.fixed)
         if finer is None:
             break
-        layout = finer
-    return Adjustment(layout, moments, joint, profile, rho, screened.dropped)
+        adjustment = _fit_on(source, finer, plan)
+    return adjustment
 
 
-def level_gram(layout: Layout, moments: Moments, level: int) -> Floats:
-    """Return the Gram matrix of the target's basis on the rows of one level."""
-    size = layout.bases[0][0].size
-    own = slice(level * size, (level + 1) * size)
-    return moments.raw[own, own]
-
-
-def _columns(layout: Layout, overview: Overview, moments: Moments, target_columns: TargetColumns) -> Columns:
-    blocks, levels = nuisance_blocks(layout, overview, moments.raw[-2]), layout.levels(layout.terms.target.by)
-    room = moments.spare - sum(np.count_nonzero(block.frequency == 0) for block in blocks)
-    budget = min(int(room) // (2 * levels), overview.distinct(layout.terms.target)[0] - 1)
-    own = [
-        target_columns(level, layout, level_gram(layout, moments, level), budget) for level in range(levels)
-    ]
-    return Columns((*blocks, *level_blocks(layout, 0, own)), layout.size)
-
-
-def _joint(columns: Columns, gram: Floats, moments: Moments, shrunk: bool) -> tuple[float | None, Joint]:
-    rows = moments.spare
-
-    def choose(white: Floats) -> Joint:
-        return _refit(columns, rows, white, None) if shrunk else truncate(columns, white, rows)
-
-    if moments.correlation is None:
-        return None, choose(gram)
-    correlation = moments.correlation.reduce(columns)
-    refit = partial(_refit, columns, rows)
-    rho, joint = estimate_correlation(correlation, gram, rows, refit)
-    white = correlation.whiten(gram, rho)[0]
-    if isinstance(correlation, Serial):
-        return rho, joint if shrunk else choose(white)
-    # Clusters get least squares, which needs no model of their correlation; only its sizes use one.
-    if shrunk:
-        result = Joint.of(
-            columns,
-            gram,
-            joint.penalty * np.maximum(gram.diagonal() / np.maximum(white.diagonal(), 1e-300), 1)[:-1],
-            rows,
-        )
+def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
+    moments = Moments.of(source, layout, plan.overview.rows)
+    correlation = plan.correlation(source, layout, moments)
+    spaces, every = _columns(layout, moments, plan)
+    screened = screen(every, moments, layout.terms, plan.policy)
+    if correlation is None:
+        rho, joint = None, plan.policy.fit(screened.columns, screened.gram, moments.spare)
     else:
-        joint = choose(white)
-        result = Joint.of(joint.columns, joint.columns.reduce(moments.gram), joint.penalty, rows)
-    return rho, replace(result, variance=joint.variance)
+        rho, joint = correlated_fit(correlation, plan.policy, screened.columns, screened.gram, moments)
+    profile = Profile.of(source, layout, Residuals.of(joint.columns.to_raw(joint.coefficients), moments))
+    return Adjustment(layout, moments, spaces, joint, profile, correlation, rho, screened.dropped)
 
 
-def _refit(columns: Columns, rows: int, white: Floats, before: Joint | None) -> Joint:
-    return shrink(
-        columns, white, rows, first_penalty(columns, white, rows) if before is None else before.penalty
-    )
+def _columns(layout: Layout, moments: Moments, plan: Plan) -> tuple[list[CurveSpace], Columns]:
+    """Return each curve's space and all columns. The curves may take half of the rows that others leave."""
+    others = nuisance_blocks(layout, plan.overview, moments.raw[layout.constant])
+    left = moments.spare - sum(int(np.count_nonzero(~block.optional)) for block in others)
+    budget = min(left // (2 * len(layout.curve_slices)), plan.overview.distinct(layout.terms.target)[0] - 1)
+    spaces = [plan.space(layout.basis, moments.raw[own, own], budget) for own in layout.curve_slices]
+    curves = level_blocks(layout, Kind.CURVE, 0, [(space.matrix, space.frequency) for space in spaces])
+    return spaces, Columns((*others, *curves), layout.size)

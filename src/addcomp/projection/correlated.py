@@ -1,42 +1,84 @@
-"""The strength of clustered or serial correlation, by restricted maximum likelihood."""
+"""The joint fit under correlated noise, whose strength comes from restricted maximum likelihood."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from addcomp.arrays import Floats
+from addcomp.design.columns import Columns
 from addcomp.linear_algebra import whiten
-from addcomp.moments.correlation import Correlation
-from addcomp.projection.joint import VARIANCE_FLOOR, Joint, penalised_factor
+from addcomp.moments.gram import Moments
+from addcomp.projection.joint import Joint, Policy, penalised_factor
+from addcomp.projection.shrinking import Shrinking
+from addcomp.tolerances import TINY, VARIANCE_FLOOR
 
 START = 0.5
 """The first guess. From 0, flexible terms can absorb the correlated noise and hide it."""
 
+ROUNDS = 3
+"""Turns of the penalties and the correlation, after which neither moves in its second digit."""
 
-def estimate_correlation(
-    correlation: Correlation, gram: Floats, rows: int, refit: Callable[[Floats, Joint | None], Joint]
+DIGITS = 3
+"""Decimals of the correlation. The search ends on rounding noise, which row order must not reach."""
+
+
+class Correlation(Protocol):
+    """Sums over the rows from which the Gram matrix can be whitened, for a correlation matrix C(rho)."""
+
+    @property
+    def rho(self) -> float | None:
+        """The correlation, if it is known."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range of rho."""
+
+    @property
+    def generalised(self) -> bool:
+        """Whether the fit is generalised least squares. If not, C only chooses the sizes of the terms."""
+
+    def reduce(self, columns: Columns) -> "Correlation":
+        """Return the same sums for the model's columns."""
+
+    def whiten(self, gram: Floats, rho: float) -> tuple[Floats, float]:
+        """Return ``B' C^-1 B`` and ``log det C``, given ``B' B``."""
+
+    def blur(self, rho: float) -> float:
+        """Return how many times the noise in a local mean exceeds that of whitened rows."""
+
+
+def correlated_fit(
+    correlation: Correlation, policy: Policy, columns: Columns, gram: Floats, moments: Moments
 ) -> tuple[float, Joint]:
-    """Return the correlation and the joint fit on whitened rows, improving each in turn.
+    """Return rho and the joint fit of `columns`, whose Gram matrix is `gram`."""
+    reduced, rows = correlation.reduce(columns), moments.spare
+    rho, start = _estimated(reduced, columns, gram, rows) if reduced.rho is None else (reduced.rho, None)
+    white = policy.fit(columns, reduced.whiten(gram, rho)[0], rows, start)
+    if correlation.generalised:
+        return rho, white
+    # Least squares shrinks each column by the same share as the whitened fit did.
+    gram = gram if white.columns is columns else white.columns.reduce(moments.gram)
+    loss = np.maximum(gram.diagonal() / np.maximum(white.gram.diagonal(), TINY), 1)[:-1]
+    return rho, replace(Joint.of(white.columns, gram, white.penalty * loss, rows), variance=white.variance)
 
-    `refit` makes the fit from a whitened Gram matrix and the fit before it.
-    """
-    if correlation.rho is not None:
-        return correlation.rho, refit(correlation.whiten(gram, correlation.rho)[0], None)
+
+def _estimated(correlation: Correlation, columns: Columns, gram: Floats, rows: int) -> tuple[float, Floats]:
+    """Return rho and the penalties, improving each in turn."""
     from scipy.optimize import minimize_scalar
 
-    rho, joint = START, None
-    for _ in range(3):
-        joint = refit(correlation.whiten(gram, rho)[0], joint)
-        arguments = (correlation, gram, joint.penalty, rows)
-        rho = float(
-            minimize_scalar(_deviance, bounds=correlation.bounds, args=arguments, options={"xatol": 1e-4}).x
-        )
-        # The search ends on rounding noise, which row order must not be able to change.
-        rho = round(rho, 3)
-    return rho, refit(correlation.whiten(gram, rho)[0], joint)
+    rho, penalty = START, None
+    for _ in range(ROUNDS):
+        penalty = Shrinking().fit(columns, correlation.whiten(gram, rho)[0], rows, penalty).penalty
+        arguments, accuracy = (correlation, gram, penalty, rows), {"xatol": 0.1 ** (DIGITS + 1)}
+        best = minimize_scalar(_deviance, bounds=correlation.bounds, args=arguments, options=accuracy)  # type: ignore[call-overload]
+        rho = round(float(best.x), DIGITS)
+    assert penalty is not None
+    return rho, penalty
 
 
 def _deviance(rho: float, correlation: Correlation, gram: Floats, penalty: Floats, rows: int) -> float:
+    """Return REML's ``(n - p) log(penalised squares) + log det(B' C^-1 B + penalty) + log det C``."""
     white, log_determinant = correlation.whiten(gram, rho)
     factor = penalised_factor(white[:-1, :-1], penalty)
     rotated = whiten(factor, white[-1, :-1])

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from addcomp.arrays import Floats, Indices
 from addcomp.linear_algebra import cholesky, independent, root, solve, submatrix, whiten
@@ -43,13 +42,15 @@ class Projection:
     meat: Floats | None
 
     @classmethod
-    def of(cls, joint: Joint, block: int, variance: float, meat: Floats | None) -> "Projection":
-        """Project for one block of the joint fit."""
-        own = joint.columns.slices[block]
-        # With V = (gram + penalty)^-1 = M'M and M[:, own] = Q R, the adjusted columns are V[:, own] V[own, own]^-1.
+    def of(cls, joint: Joint, own: slice, variance: float, meat: Floats | None) -> "Projection":
+        """Project for the columns `own` of the joint fit.
+
+        With ``V = (gram + penalty)^-1 = M'M``, the adjusted columns are ``V[:, own] V[own, own]^-1``.
+        If ``M[:, own] = Q R``, that is ``M' Q R'^-1``.
+        """
         inverse = joint.inverse_factor[own.start :]
         orthonormal, triangle = np.linalg.qr(inverse[:, own])
-        adjusted = solve_triangular(triangle, orthonormal.T @ inverse, check_finite=False).T
+        adjusted = whiten(triangle.T, orthonormal.T @ inverse, transposed=True).T
         adjusted[own] = np.eye(adjusted.shape[1])
         ridge = joint.penalty.copy()
         ridge[own] = 0
@@ -73,7 +74,7 @@ class Projection:
         if self.covariance is None or self.meat is None:
             return None
         # A ridge at the rounding level stands in for a pseudo-inverse, and is continuous in the data.
-        ridge = 1e-11 * self.meat.diagonal()[self.own].max() * np.eye(len(self.score))
+        ridge = RANK / 10 * self.meat.diagonal()[self.own].max() * np.eye(len(self.score))
         return solve(cholesky(self.covariance + ridge), self.information).T
 
     def weigh(self, scores: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """More knots where the residuals show that a smooth term cannot follow the data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ CELL_THRESHOLDS = {4: 26.0, SUBCELLS: 50.0}
 """For a cell in so many parts, the chi-square that noise exceeds about once in 30,000."""
 
 
-def refine(layout: Layout, profile: Profile, variance: float, fixed: list[bool]) -> Layout | None:
+def refine(layout: Layout, profile: Profile, variance: float, fixed: Sequence[bool]) -> Layout | None:
     """Return a layout with the ill-fitted cells split in four, or None if there are none.
 
     Terms marked `fixed` keep their knots. The target's are added only when most cells need them,

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from addcomp.arrays import Floats, Indices, Mask
-from addcomp.design.columns import Columns
+from addcomp.design.columns import Block, Columns, Kind
 from addcomp.errors import AddcompError, NotIdentifiableError
 from addcomp.inputs.terms import Terms
-from addcomp.linear_algebra import RANK_TOLERANCE, independent, solve, submatrix
+from addcomp.linear_algebra import independent, solve, submatrix
+from addcomp.moments.gram import Moments
+from addcomp.projection.joint import Policy
+from addcomp.tolerances import RANK, ROUNDING
 
 SPARE_ROWS = 2
 """The fewest residual degrees of freedom with which a fit is made."""
 
 DETERMINED = 1e-6
 """Share of the target's variance, left by the other terms, below which they determine it."""
+
+NAMED_SHARE = 1e-3
+"""A term is named as a cause when its part in the dependence is this share of the largest."""
 
 FAINT_SHARE, FAINT_ROWS = 1e-6, 1e-3
 """A wave is dropped when others leave less than this share of it, and less than this much of one row.
@@ -32,43 +38,44 @@ class Screened:
     dropped: tuple[str, ...]
 
 
-def screen(
-    columns: Columns, gram: Floats, norms: Floats, rows: int, terms: Terms, *, shrunk: bool
-) -> Screened:
+def screen(columns: Columns, moments: Moments, terms: Terms, policy: Policy) -> Screened:
     """Drop dependent columns of the other terms, and refuse a target that they determine.
 
-    `norms` are the columns' squared norms before a factor was absorbed. If the terms will be
-    `shrunk`, they may have more columns than there are rows; otherwise they are cut to fit.
+    If the `policy` penalises, the terms may have more columns than there are rows; otherwise their
+    waves are cut to half of the rows that the required columns leave.
     """
-    count, frequency = columns.nuisance_size, columns.frequency[: columns.nuisance_size]
-    target_size = sum(_unshrunk(columns, index) for index in columns.targets)
-    fixed = int(np.count_nonzero(frequency == 0))
+    gram, norms, rows = columns.reduce(moments.gram), columns.norms(moments.raw), moments.spare
+    count = columns.nuisance_size
+    optional, target_size = columns.optional[:count], sum(map(_unshrunk, columns.curves))
+    fixed = int(np.count_nonzero(~optional))
     # Lower frequencies go first, so that a line is never lost to another term's waves.
-    order = np.argsort(frequency, kind="stable")[: fixed + max(rows - fixed - target_size, 0) // 2]
-    faint = np.minimum(FAINT_SHARE * norms[order], FAINT_ROWS) * (frequency[order] > 0)
-    found, factor = independent(submatrix(gram, order), norms[order] + faint / RANK_TOLERANCE)
+    order = np.argsort(columns.frequency[:count], kind="stable")
+    order = order[: fixed + max(rows - fixed - target_size, 0) // 2]
+    faint = np.minimum(FAINT_SHARE * norms[order], FAINT_ROWS) * optional[order]
+    found, factor = independent(submatrix(gram, order), norms[order] + faint / RANK)
     usable = order[found]
-    absorbed = None if terms.absorbed is None else terms.factor_labels[terms.absorbed]
     _check_rows(columns, usable, fixed, rows, target_size, terms)
-    kept = np.ones(len(columns) + 1, dtype=np.bool_)
-    kept[:count] = False
+    for block, own in zip(columns.curves, columns.curve_slices, strict=True):
+        needed = np.arange(own.start, own.stop)[: _unshrunk(block)]
+        if (names := _determining(columns, gram, norms, usable, factor, needed)) is not None:
+            raise _unidentified(block.label, names, terms if len(needed) else None)
+    kept = np.arange(len(columns) + 1) >= count
     kept[usable] = True
-    if shrunk:
-        kept[:count] |= (frequency > 0) & _has_own_shape(columns, order, usable)[columns.owner[:count]]
-    _check_target(columns, gram, norms, usable, factor, absorbed)
+    if policy.penalises:
+        kept[:count] |= optional & _has_own_shape(columns, order, usable)[columns.owner[:count]]
     dropped = tuple(
         block.label
-        for block, own in zip(columns.blocks[1:], columns.slices[1:], strict=True)
-        if not kept[own].any()
+        for block, own in zip(columns.blocks, columns.slices, strict=True)
+        if block.kind is not Kind.CONSTANT and not kept[own].any()
     )
     if kept.all():
         return Screened(columns, gram, dropped)
     return Screened(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), dropped)
 
 
-def _unshrunk(columns: Columns, index: int) -> int:
+def _unshrunk(curve: Block) -> int:
     """Return how many leading columns of a curve the data alone must determine: at least its first."""
-    return max(int(np.count_nonzero(columns.blocks[index].frequency == 0)), 1)
+    return max(int(np.count_nonzero(~curve.optional)), 1)
 
 
 def _has_own_shape(columns: Columns, tried: Indices, usable: Indices) -> Mask:
@@ -83,7 +90,7 @@ def _has_own_shape(columns: Columns, tried: Indices, usable: Indices) -> Mask:
 def _check_rows(
     columns: Columns, usable: Indices, fixed: int, rows: int, target_size: int, terms: Terms
 ) -> None:
-    rank = np.count_nonzero(columns.frequency[usable] == 0)
+    rank = np.count_nonzero(~columns.optional[usable])
     if rows < rank + target_size + SPARE_ROWS:
         levels = 0 if terms.absorbed is None else len(terms.levels[terms.absorbed])
         needed = (rank if rank < rows else fixed) + max(target_size, 1) + SPARE_ROWS + levels
@@ -93,41 +100,36 @@ def _check_rows(
         )
 
 
-def _check_target(
-    columns: Columns,
-    gram: Floats,
-    norms: Floats,
-    usable: Indices,
-    factor: Floats,
-    absorbed: str | None,
-) -> None:
-    for index in columns.targets:
-        own = np.arange(columns.slices[index].start, columns.slices[index].stop)[: _unshrunk(columns, index)]
-        names = []
-        if len(own):
-            cross = submatrix(gram, usable, own)
-            regression = solve(factor, cross)
-            left = submatrix(gram, own) - cross.T @ regression
-            variance = gram[own, own] - (gram[0, own] ** 2 / gram[0, 0] if 0 in usable else 0.0)
-            floor = np.maximum(
-                DETERMINED * variance * (np.arange(len(own)) == 0), RANK_TOLERANCE * norms[own]
-            )
-            found = independent(left, floor / RANK_TOLERANCE)[0]
-            if len(found) == len(own):
-                continue
-            size = 1 + int(np.setdiff1d(np.arange(len(own)), found)[0])
-            weights = regression[:, :size] @ np.linalg.eigh(left[:size, :size])[1][:, 0]
-            names = _taking_part(columns, usable, weights**2 * gram[usable, usable])
-            names = names or ([absorbed] if absorbed else [])
-        cause = "its variable is constant, or nearly so, on its rows."
-        if names:
-            cause = f"it is determined by {' and '.join(names)}. Remove or coarsen what determines it."
-        raise NotIdentifiableError(
-            f"The component {columns.blocks[index].label} cannot be identified: {cause}"
-        )
+def _determining(
+    columns: Columns, gram: Floats, norms: Floats, usable: Indices, factor: Floats, own: Indices
+) -> list[str] | None:
+    """Name the terms whose `usable` columns W determine some combination of the columns `own`, X.
+
+    None means that ``X'X - X'W (W'W)^-1 W'X`` has full rank; `factor` is the Cholesky factor of W'W.
+    """
+    if not len(own):
+        return []
+    cross = submatrix(gram, usable, own)
+    regression = solve(factor, cross)
+    left = submatrix(gram, own) - cross.T @ regression
+    floor = RANK * norms[own]
+    mean_part = gram[0, own[0]] ** 2 / gram[0, 0] if 0 in usable else 0.0
+    floor[0] = max(floor[0], DETERMINED * (gram[own[0], own[0]] - mean_part))
+    found = independent(left, floor / RANK)[0]
+    if len(found) == len(own):
+        return None
+    size = 1 + int(np.setdiff1d(np.arange(len(own)), found)[0])
+    weights = regression[:, :size] @ np.linalg.eigh(left[:size, :size])[1][:, 0]
+    shares = np.bincount(columns.owner[usable], weights**2 * gram[usable, usable], len(columns.blocks))[1:]
+    return [
+        columns.blocks[1 + i].label for i in np.flatnonzero(shares > NAMED_SHARE * shares.max() + ROUNDING)
+    ]
 
 
-def _taking_part(columns: Columns, usable: Indices, squares: Floats) -> list[str]:
-    """Name the terms whose columns carry a real share of the `squares` of a dependence."""
-    shares = np.bincount(columns.owner[usable], squares, len(columns.blocks))[1:]
-    return [columns.blocks[1 + i].label for i in np.flatnonzero(shares > 1e-3 * shares.max() + 1e-12)]
+def _unidentified(label: str, names: list[str], terms: Terms | None) -> NotIdentifiableError:
+    if not names and terms is not None and terms.absorbed is not None:
+        names = [terms.factor_labels[terms.absorbed]]
+    cause = "its variable is constant, or nearly so, on its rows."
+    if names:
+        cause = f"it is determined by {' and '.join(names)}. Remove or coarsen what determines it."
+    return NotIdentifiableError(f"The component {label} cannot be identified: {cause}")

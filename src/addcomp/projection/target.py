@@ -13,6 +13,10 @@ from addcomp.design.scale import Scale, rank_shares
 from addcomp.linear_algebra import cholesky, solve
 from addcomp.moments.profile import Tallies
 from addcomp.projection.oblique import Projection
+from addcomp.tolerances import ROUNDING
+
+LARGEST_TIE = 0.1
+"""Share of the rank scale that one value of x may take."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Target:
     @cached_property
     def shares(self) -> Floats:
         """The mid-ranks of the marginal's values, from 0 to 1, with large ties cut down."""
-        return rank_shares(self.marginal, 0.1) if len(self.filled) > 1 else np.zeros(1)
+        return rank_shares(self.marginal, LARGEST_TIE) if len(self.filled) > 1 else np.zeros(1)
 
     @cached_property
     def scale(self) -> Scale:
@@ -91,7 +95,7 @@ class Target:
             # The rows decide what is nearest when the span is only a part of the basis.
             weighted = self.span.T @ self.gram
             inner = weighted @ self.span
-            return solve(cholesky(inner + 1e-12 * inner.trace() * np.eye(len(inner))), weighted)
+            return solve(cholesky(inner + ROUNDING * inner.trace() * np.eye(len(inner))), weighted)
         free = self.basis.fold.shape[1]  # columns beyond these are steps, which the others span
         whole = np.column_stack([self.span[:free, : free - 1], self.basis.constant[:free]])
         inverse = np.zeros(self.span.shape[::-1])

@@ -17,6 +17,7 @@ from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.inputs.prepare import prepare
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.terms import Smooth, Terms
+from addcomp.noise import noise_model
 from addcomp.r.embedded import as_python, as_r, script
 from addcomp.results.fit import Fit
 
@@ -93,7 +94,8 @@ def compare(
         Arguments of ``gam::gam.control``, such as ``{"bf.maxit": 500}``.
     """
     with warnings.catch_warnings(action="ignore", category=AddcompWarning):  # The fit repeats them.
-        prepared = prepare(formula, data, target=target, weights=weights, **_noise_roles(options))
+        roles: dict[str, Any] = noise_model(options.get("noise", "auto")).roles()  # Their gaps drop rows too.
+        prepared = prepare(formula, data, target=target, weights=weights, **roles)
     rows, terms = prepared.data, prepared.schema.terms
     if not isinstance(rows, Rows) or terms.target.by is not None:
         raise AddcompError("compare takes one curve and data in memory. Collect the rows of one group first.")
@@ -128,15 +130,6 @@ def compare(
     numbers = ["seconds", "rms", "max", "inside", "sweeps"]
     summary = pd.DataFrame(table.values(), list(table), [*numbers, "note"])
     return Comparison(fit, pd.DataFrame(curves, grid), band, summary.astype(dict.fromkeys(numbers, float)))
-
-
-def _noise_roles(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the noise model's columns, whose missing values drop rows too."""
-    noise = options.get("noise")
-    return {
-        "groups": getattr(noise, "by", getattr(noise, "series", None)),
-        "order": getattr(noise, "order", None),
-    }
 
 
 def _limits(terms: Terms, values: Floats) -> tuple[float, float]:

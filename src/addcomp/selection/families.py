@@ -19,7 +19,6 @@ from addcomp.limits import MAX_CELLS, MAX_FREE_CELLS
 from addcomp.selection import chains
 from addcomp.selection.chains import Chain
 from addcomp.selection.frame import Frame
-from addcomp.selection.knots import gap_knots
 
 SPLINE_PARTS = (1, 3, 5, 7)
 """Spline models halve this many runs of cells. Their sizes then step by at most a quarter."""
@@ -171,8 +170,7 @@ class Splines(Gridded):
 
     def chains(self, basis: Basis, budget: int) -> list[Chain]:
         """Return a chain for each number of runs that the halving starts from."""
-        fixed = gap_knots(basis.edges)
-        found = [chains.splines(basis, p, fixed) for p in SPLINE_PARTS if p == 1 or p < basis.cells]
+        found = [chains.splines(basis, p, basis.guards) for p in SPLINE_PARTS if p == 1 or p < basis.cells]
         return found if basis.periodic or budget >= 3 else [chains.polynomials(basis, budget)]
 
 

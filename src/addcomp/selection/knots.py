@@ -58,13 +58,10 @@ def with_guards(edges: Floats, knots: Floats) -> Floats:
     return edges
 
 
-def gap_knots(edges: Floats) -> tuple[int, ...]:
-    """Return the numbers of the edges that guard a gap: a wide cell between equal narrow ones."""
-    widths = edges[1:] - edges[:-1]
-    found: list[int] = []
-    for cell in np.flatnonzero(widths[1:] > GAP**2 / 2 * widths[:-1]).tolist():
-        around = widths[max(cell - GUARDS + 2, 0) : cell + GUARDS + 1]
-        # Far from 0, rounding leaves the guards' widths equal to a percent only.
-        if len(around) == 2 * GUARDS - 1 and np.allclose(np.delete(around, GUARDS - 1) / around[0], 1, 1e-2):
-            found += range(cell - GUARDS + 2, cell + GUARDS + 2)
-    return tuple(found)
+def guarding(edges: Floats, knots: Floats) -> tuple[int, ...]:
+    """Return the numbers of the `edges` in each gap that has as many as its row of guard `knots`."""
+    spacing = knots[:, 1] - knots[:, 0]
+    first, stop = edges.searchsorted([knots.min(1) - spacing / 2, knots.max(1) + spacing / 2])
+    return tuple(
+        sorted(i for a, b in zip(first, stop, strict=True) if b - a == 2 * GUARDS for i in range(a, b))
+    )

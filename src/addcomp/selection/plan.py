@@ -26,7 +26,7 @@ from addcomp.selection.families import (
     Trigonometric,
 )
 from addcomp.selection.frame import Frame
-from addcomp.selection.knots import gap_knots, guards, with_guards, with_tails
+from addcomp.selection.knots import guarding, guards, with_guards, with_tails
 from addcomp.selection.space import Space
 
 NAMED: dict[str, ModelFamily] = {
@@ -91,7 +91,7 @@ class Selection:
         if all(family.smooth for family in families):
             if edges is None:
                 edges = _spline_edges(marginal, families, budget, period, adapt=df is None)
-            return Basis.splines(edges, periodic=periodic)
+            return replace(Basis.splines(edges, periodic=periodic), guards=guarding(edges, guards(marginal)))
         # The budget must pay for one cell or, since a periodic spline on one cell is constant, for two.
         affordable = (budget - 1) // 2 if periodic else budget
         degree = min(max(family.carrier_degree for family in families), affordable)
@@ -105,7 +105,7 @@ class Selection:
         """Return E and its models, given the weighted Gram matrix of `basis` on the rows."""
         total = basis.constant @ gram @ basis.constant
         if df is None:
-            union = self._union(basis.periodic, gapped=bool(gap_knots(basis.edges)))
+            union = self._union(basis.periodic, gapped=bool(basis.guards))
             families = [_within(family, basis) for family in union]
             members = [(family, chain) for family in families for chain in family.chains(basis, budget)]
         else:

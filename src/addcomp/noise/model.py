@@ -1,0 +1,79 @@
+"""What the fit asks of a noise model.
+
+With B the design, w the weights and e the noise, the *scores* are ``B' (w e)``. Every estimate is a
+function of them, so their covariance is all that the fit needs to know about the noise.
+"""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from addcomp.arrays import Floats
+from addcomp.design.layout import Layout
+from addcomp.inputs.rows import Source
+from addcomp.inputs.terms import Terms
+from addcomp.moments.gram import Moments, Residuals, weighted_gram
+from addcomp.projection.adjustment import Adjustment
+from addcomp.projection.correlated import Correlation
+
+
+@dataclass(frozen=True)
+class FittedNoise:
+    """The noise, as it reaches the joint fit's columns.
+
+    Attributes
+    ----------
+    variance : float
+        Of a row of mean weight, without the share `shared` that its cluster has in common.
+    local : list of ndarray
+        For each curve, the noise variance in each sub-cell. Under correlated noise it is that of the
+        white noise that would blur an unweighted slow curve as much.
+    degrees : float
+        Degrees of freedom for t and F quantiles.
+    working : ndarray or None
+        The modelled covariance of the scores, unless it is ``variance`` times their Gram matrix.
+    robust : bool
+        Whether bands and tests use the model's sandwich too.
+    """
+
+    description: str
+    variance: float
+    local: list[Floats]
+    degrees: float
+    working: Floats | None = None
+    robust: bool = False
+    shared: float = 0.0
+
+    @property
+    def marginal(self) -> float:
+        """The whole variance of a row."""
+        return self.variance / (1 - self.shared)
+
+
+class NoiseModel:
+    """A model of the noise. The defaults suit independent rows; the fit calls the methods in this order."""
+
+    def roles(self) -> dict[str, ArrayLike | None]:
+        """Return the user's columns that become ``Rows.groups`` and ``Rows.order``, by those names."""
+        return {}
+
+    def arrange(self, source: Source, terms: Terms) -> Source:
+        """Return the rows in the order that the model's sums need."""
+        return source
+
+    def correlation(self, source: Source, layout: Layout, moments: Moments) -> Correlation | None:
+        """Return the sums with which the joint fit whitens its Gram matrix, if rows are correlated."""
+        return None
+
+    def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
+        """Model the noise of the joint fit; `known` is the user's variance in the design's units."""
+        raise NotImplementedError
+
+    def sandwich(self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float) -> Floats:
+        """Estimate the covariance of the raw columns' scores from `residuals` that have lost `edf`.
+
+        This is HC1: ``B' diag(w e)**2 B * n / (n - edf)``.
+        """
+        moments = adjustment.moments
+        squares = weighted_gram(source, adjustment.layout, moments, residuals.squared_scores)
+        return squares * (moments.rows / max(moments.spare - edf, 1.0))

@@ -1,0 +1,57 @@
+"""The paper's policy for the other smooth terms: each keeps some leading columns, unshrunk."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from addcomp.arrays import Floats, Mask
+from addcomp.design.columns import Columns
+from addcomp.linear_algebra import cholesky, invert, submatrix
+from addcomp.projection.joint import Joint
+
+CP = 2.0
+"""Mallows' price of a column, in units of the noise variance."""
+
+
+@dataclass(frozen=True)
+class Truncating:
+    """Keep of each other smooth term the leading columns that minimise Mallows' Cp."""
+
+    penalises = False
+
+    def fit(self, columns: Columns, gram: Floats, rows: int, start: Floats | None = None) -> Joint:
+        """Return least squares on the columns kept."""
+        full = Joint.of(columns, gram, np.zeros(len(columns)), rows)
+        kept = _worth_keeping(full)
+        if kept.all():
+            return full
+        index = np.flatnonzero(np.append(kept, True))
+        smaller = Joint.of(columns.keep(kept), submatrix(gram, index), np.zeros(kept.sum()), rows)
+        # The choice favours columns that fit the noise, so only the full model's variance is unbiased.
+        return replace(smaller, variance=full.variance, spare=full.spare)
+
+
+def _worth_keeping(full: Joint) -> Mask:
+    """Judge each term with all other columns still in the model, the whole of the target's among them.
+
+    The coefficients b have covariance ``variance * M'M``. Take a term's b from its last column
+    backwards, and whiten them by the Cholesky factor of their part of M'M: the squares are the rises in
+    the residual sum of squares as those columns go, one by one.
+    """
+    columns, root, coefficients = full.columns, full.inverse_factor, full.coefficients
+    kept = np.ones(len(columns), dtype=np.bool_)
+    for block, own in zip(columns.others, columns.slices, strict=False):
+        if optional := np.count_nonzero(block.optional):
+            backwards = slice(own.stop - 1, own.stop - 1 - optional, -1)
+            part = root[:, backwards]
+            whitening = invert(cholesky(part.T @ part))
+            scores = whitening @ coefficients[backwards]
+            saving = (CP * full.variance - scores**2).cumsum()
+            if saving.max() > 0:
+                gone = 1 + int(saving.argmax())
+                kept[own.stop - gone : own.stop] = False
+                # Later terms are judged without these columns, or two that overlap would both go.
+                directions = part @ whitening[:gone].T
+                overlap = directions.T @ root
+                root, coefficients = root - directions @ overlap, coefficients - scores[:gone] @ overlap
+    return kept
