@@ -8,6 +8,7 @@ from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats, Indices
 from addcomp.averaging.outliers import outlying_part, running_mean
 from addcomp.design.basis import Basis
+from addcomp.moments.profile import Tallies
 from addcomp.projection.target import Target
 
 FEWEST_ROWS = 4
@@ -60,10 +61,10 @@ def _partial_residuals(target: Target, pilot: Floats, smooth: Floats, edf: float
     What is cut from an outlier is spread over the smooth average's bandwidth, so that it counts in
     the mean but is no spike.
     """
-    tallies, filled = target.tallies, target.filled
-    count, weight = tallies.count[filled], tallies.weight[filled]
-    y = pilot + tallies.total[filled] / weight
-    own_variance = np.where(count >= FEWEST_ROWS, tallies.within[filled] / np.maximum(count - 1, 1), np.inf)
+    tallies = Tallies(*(tally[target.filled] for tally in target.tallies))
+    count, weight = tallies.count, tallies.weight
+    y = pilot + tallies.total / weight
+    own_variance = np.where(count >= FEWEST_ROWS, tallies.within / np.maximum(count - 1, 1), np.inf)
     excess = outlying_part(y, smooth, np.sqrt(variance / weight), np.sqrt(own_variance / weight))
     return np.asarray(y - excess + running_mean(excess, weight, int(len(y) / (2 * max(edf, 1.0) + 1))))
 
