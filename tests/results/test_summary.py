@@ -4,6 +4,7 @@ import html
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 
 import addcomp
@@ -45,6 +46,29 @@ def test_on_a_fixed_model_the_figures_are_those_of_least_squares(data):
     assert f"Residual sd {np.sqrt(expected.scale):.4g} on {expected.df_resid:.1f}" in summary
     assert f"R squared {expected.rsquared:.3f}, adjusted {expected.rsquared_adj:.3f}" in summary
     assert f"w {expected.params['w']:.4g} {expected.bse['w']:.4g}" in summary
+
+
+def test_r_squared_may_be_negative():
+    # The slope is -1 between the series and +1 within them, which is what AR1 weighs most.
+    random, row = np.random.default_rng(0), np.arange(600)
+    centre, within = random.normal(size=30)[row // 20], 0.3 * random.normal(size=600)
+    z = within - centre + 0.05 * random.normal(size=600)
+    data = {"x": centre + within, "z": z, "t": row, "series": row // 20}
+    fit = addcomp.fit("z ~ s(x)", data, noise=addcomp.AR1("t", series="series", rho=0.99))
+    expected = 1 - np.mean(fit.residuals**2) / z.var()
+    assert expected < 0
+    assert f"R squared {expected:.3f}," in words(fit)
+
+
+@pytest.mark.parametrize("formula", ["z ~ s(x)", "z ~ s(x, by=g) + s(w) + offset(v)", "w ~ s(x) + v"])
+@pytest.mark.parametrize("method", ["average", "select"])
+def test_streamed_data_give_the_residual_sd_and_r_squared_of_the_predictions(data, formula, method):
+    data = data.assign(weight=1 + data.x).drop(columns="day")
+    streamed = addcomp.fit(formula, pl.from_pandas(data).lazy(), weights="weight", method=method)
+    squares = data.weight @ (data[streamed.response] - streamed.predict(data)) ** 2
+    assert streamed._model.residual_squares == pytest.approx(squares, rel=1e-9)
+    in_memory = addcomp.fit(formula, data, weights="weight", method=method)
+    assert re.search(r"Residual sd .* adjusted \S+", words(in_memory))[0] in words(streamed)
 
 
 def test_a_long_factor_is_abridged(data):

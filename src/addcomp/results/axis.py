@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Formatter, MaxNLocator
 from scipy.interpolate import make_interp_spline
 
 from addcomp.arrays import Floats
@@ -91,4 +91,4 @@ def _ticks(model: Model, low: float, high: float, count: int) -> Iterator[tuple[
             time = dates.num2date(x, kind.tz)  # type: ignore[no-untyped-call]
             yield x, f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00")
         else:
-            yield x, f"{x:z.{12 if high > low else 6}g}"
+            yield x, Formatter.fix_minus(f"{x:z.{12 if high > low else 6}g}")

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from addcomp.arrays import Floats
+from addcomp.design.marginal import Marginal
 from addcomp.errors import AddcompError
+from addcomp.projection.target import Target
 from addcomp.results.model import Curve, Model
 from addcomp.results.stretches import Stretch, joined, spread_over, stretches_of
 from addcomp.solution import Solution
@@ -23,26 +25,35 @@ def with_stretches(model: Model, solution: Solution) -> Model:
     if term.period is not None:
         return model
     marginal = solution.overview.marginals[term.variables[0], None]
-    values, rows = marginal.values, np.diff(marginal.ranks, prepend=0)
-    curves = []
-    for curve, target in zip(model.curves, solution.targets, strict=True):
-        own = (curve.ends[0] <= values) & (values <= curve.ends[1])
-        if term.by is not None:
-            # The marginal is of all levels together. A level has those values that lie in its sub-cells.
-            edges, counts = target.basis.edges, target.tallies.count
-            subcell = np.interp(values, edges, np.linspace(0, len(counts), len(edges))).astype(np.intp)
-            own &= counts[np.minimum(subcell, len(counts) - 1)] > 0
-        curves.append(replace(curve, stretches=_stretches(curve, values[own], rows[own])))
+    curves = (
+        replace(curve, stretches=_stretches(curve, *_sample(marginal, target)))
+        for curve, target in zip(model.curves, solution.targets, strict=True)
+    )
     return replace(model, curves=tuple(curves))
+
+
+def _sample(marginal: Marginal, target: Target) -> tuple[Floats, Floats]:
+    """Return values of x that stand for one curve's rows, and about how many rows each stands for.
+
+    The `marginal` is of all levels together, and thinned in a large sample. So take its values in the
+    curve's filled sub-cells, and the mean of any filled sub-cell in which it has none.
+    """
+    edges, counts = target.basis.edges, target.tallies.count
+    subcell = np.interp(marginal.values, edges, np.linspace(0, len(counts), len(edges))).astype(np.intp)
+    subcell = np.minimum(subcell, len(counts) - 1)
+    found, own = np.bincount(subcell, minlength=len(counts)), counts[subcell] > 0
+    missed = found[target.filled] == 0
+    return (
+        np.append(marginal.values[own], target.marginal.values[missed]),
+        np.append((counts[subcell] / found[subcell])[own], counts[target.filled[missed]]),
+    )
 
 
 def _stretches(curve: Curve, values: Floats, rows: Floats) -> tuple[Stretch, ...]:
     # In a large sample a level's ends are only bounds, and one may lie beyond a gap, with no rows.
-    points, index = np.unique(np.append(values, curve.ends), return_inverse=True)
+    points, index = np.unique(np.append(values.clip(*curve.ends), curve.ends), return_inverse=True)
     found = stretches_of(points, np.bincount(index, np.append(rows, [0, 0])).astype(np.float64))
-    if len(found) == 1:
-        return ()
-    return tuple(replace(s, rows=s.rows * float(curve.counts.sum() / rows.sum())) for s in found if s.rows)
+    return () if len(found) == 1 else tuple(stretch for stretch in found if stretch.rows)
 
 
 def occupied(curve: Curve) -> tuple[Stretch, ...]:

@@ -75,6 +75,8 @@ def plot_curve(
     terms = model.layout.terms
     if (by := terms.target.by) is not None:
         legend = ax.legend(lines, ["level"] * len(lines), frameon=False, ncols=1 + len(lines) // 9)
+        for handle in legend.get_lines():
+            handle.set_marker("none")
         legend.set_title(terms.factor_labels[by])
         legend.get_title().set(**PLAIN)
         for text, index in zip(legend.get_texts(), bands, strict=True):
@@ -109,15 +111,16 @@ def plot_residuals(model: Model, sample: Sample) -> Figure:
 
 
 def _band(ax: Axes, model: Model, band: Band, stretches: tuple[Stretch, ...]) -> Line2D:
-    """Draw a curve with its band. If there are `stretches`, the gaps between them do not set the limits."""
-    x, limits = on_axis(model, band.x), ax.dataLim.frozen()
-    (line,) = ax.plot(x, band.estimate, linewidth=1.8, zorder=3)
-    ax.fill_between(x, band.lower, band.upper, color=line.get_color(), alpha=0.22, linewidth=0, zorder=2)
-    if stretches:
-        inside = np.any([(s.low <= band.x) & (band.x <= s.high) for s in stretches], axis=0)
-        ax.dataLim.set(limits)
-        for bound in (band.lower, band.upper):
-            ax.update_datalim(np.column_stack([x, bound])[inside])
+    """Draw a curve with its band: only over the `stretches` if there are any, and a lone value as a dot."""
+    x = on_axis(model, band.x)
+    inside = np.any([(s.low <= band.x) & (band.x <= s.high) for s in stretches], axis=0) | (not stretches)
+    lone = np.isin(band.x, [s.low for s in stretches if s.low == s.high])
+    dots: dict[str, Any] = {"marker": "o", "markersize": 4, "markevery": lone} if lone.any() else {}
+    (line,) = ax.plot(x, np.where(inside, band.estimate, np.nan), linewidth=1.8, zorder=3, **dots)
+    shade: dict[str, Any] = {"color": line.get_color(), "alpha": 0.22, "zorder": 2}
+    ax.fill_between(x, np.where(inside, band.lower, np.nan), band.upper, linewidth=0, **shade)
+    if lone.any():
+        ax.vlines(x[lone], band.lower[lone], band.upper[lone], linewidth=6, **shade)
     return line
 
 

@@ -32,13 +32,17 @@ class Stretch:
 def stretches_of(values: Floats, rows: Floats) -> tuple[Stretch, ...]:
     """Split increasing `values`, with so many `rows` at each, at their wide gaps."""
     # A few spaced-out values, such as doses, are a design and not a bulk with strays.
-    return _split(values, values, rows, most=(len(values) - 1) // 4)
+    return _split(values, values, rows, 0.0, most=(len(values) - 1) // 4)
 
 
 def joined(stretches: Iterable[Stretch]) -> tuple[Stretch, ...]:
     """Return the stretches of several samples taken together."""
     low, high, rows = np.array(sorted((s.low, s.high, s.rows) for s in stretches)).T
-    return _split(low, np.maximum.accumulate(high), rows, most=len(low) - 1)
+    high = np.maximum.accumulate(high)
+    low, high, rows = _gathered(low, high, rows, np.flatnonzero(np.append(True, low[1:] > high[:-1])))
+    # A thin scatter of far values may be long itself, so gaps are held against the fullest stretch.
+    bulk = np.argmax(rows * (high > low))
+    return _split(low, high, rows, high[bulk] - low[bulk], most=len(low) - 1)
 
 
 def positions(stretches: Sequence[Stretch]) -> tuple[Floats, Floats]:
@@ -63,20 +67,26 @@ def spread_over(stretches: Sequence[Stretch], count: int) -> Floats:
     return np.interp(np.arange(count), np.rint(places * (count - 1)), ends)
 
 
-def _split(low: Floats, high: Floats, rows: Floats, most: int) -> tuple[Stretch, ...]:
-    """Cut a run of intervals at the largest set of wide gaps that will do, of up to `most`."""
-    gaps = np.maximum(low[1:] - high[:-1], 0)
-    order = gaps.argsort()
-    covered = (np.diff(high, prepend=low[0]) - np.append(0, gaps)).clip(min=0).sum()
-    narrower = covered + np.append(0, gaps[order].cumsum())[:-1]
-    for first in np.flatnonzero((gaps[order] > WIDE * narrower) & (narrower > 0)):
-        starts = _starts(np.sort(order[first:]) + 1, rows)
+def _split(low: Floats, high: Floats, rows: Floats, bulk: float, most: int) -> tuple[Stretch, ...]:
+    """Cut a run of disjoint intervals at the largest set of wide gaps that will do, of up to `most`.
+
+    A gap is measured against the narrower ones together with the length `bulk`.
+    """
+    gaps = low[1:] - high[:-1]
+    rising = np.sort(gaps)
+    narrower = bulk + np.append(0, rising.cumsum())[:-1]
+    for first in np.flatnonzero((rising > WIDE * narrower) & (narrower > 0)):
+        starts = _starts(np.flatnonzero(gaps >= rising[first]) + 1, rows)
         if len(gaps) - first <= most and 1 < len(starts) <= 1 + MOST_GAPS:
             break
     else:
         starts = np.zeros(1, np.intp)
-    lasts, totals = np.append(starts[1:], len(low)) - 1, np.add.reduceat(rows, starts)
-    return tuple(map(Stretch, low[starts].tolist(), high[lasts].tolist(), totals.tolist()))
+    return tuple(map(Stretch, *(column.tolist() for column in _gathered(low, high, rows, starts))))
+
+
+def _gathered(low: Floats, high: Floats, rows: Floats, starts: Indices) -> tuple[Floats, Floats, Floats]:
+    """Make one interval of each run from one of `starts` to the next."""
+    return low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(rows, starts)
 
 
 def _starts(cuts: Indices, rows: Floats) -> Indices:
