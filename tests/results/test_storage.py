@@ -16,6 +16,7 @@ import pytest
 from results import version_1
 
 import addcomp
+from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout
 from addcomp.results.model import Model
 from addcomp.results.storage import schema
@@ -84,6 +85,8 @@ def test_a_file_of_version_1_gives_the_answers_of_the_release_and_saves_anew(nam
 
 
 def assert_same(one, other, place="fit"):
+    if isinstance(one, Basis):
+        one = dataclasses.replace(one, jumps=(), guards=())  # They only steer the fitting.
     if dataclasses.is_dataclass(one):
         for field in dataclasses.fields(one):
             assert_same(getattr(one, field.name), getattr(other, field.name), f"{place}.{field.name}")

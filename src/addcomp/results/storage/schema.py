@@ -58,7 +58,10 @@ class Saved:
 
 
 class _BasisKind:
-    """A basis by its definition: cubic splines if `degree` is None, else free polynomials in each cell."""
+    """A basis by its definition: cubic splines if `degree` is None, else free polynomials in each cell.
+
+    Its `jumps` and `guards` only steer the fitting, and are not saved.
+    """
 
     definition = Record(
         SimpleNamespace,
