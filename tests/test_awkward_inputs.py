@@ -173,7 +173,7 @@ def test_any_numeric_storage_gives_the_result_of_float64(fit, convert):
 def test_a_repeated_index_is_ignored_and_the_data_is_never_changed(fit):
     data = table().set_axis(np.arange(400) % 3)
     before = data.copy()
-    result = fit(FORMULA, data, weights=pd.Series(np.ones(400)))
+    result = fit(FORMULA, data, weights=pd.Series(np.ones(400), data.index))
     assert_same(result, fit(FORMULA, data.reset_index(drop=True)))
     pd.testing.assert_frame_equal(data, before)
     curve = result.curve()

@@ -1,5 +1,6 @@
 """The curve of one exposure in an additive regression, adjusted for all other covariates."""
 
+from addcomp import extras
 from addcomp.errors import AddcompError, AddcompWarning, NotIdentifiableError
 from addcomp.fitting import fit, fit_arrays
 from addcomp.framework.collections import Complete, Nested, Partitions, Spaces
@@ -52,8 +53,13 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("addcomp")
     # Left out of __all__, so that neither kind of import needs scikit-learn.
     if name == "ComponentRegressor":
+        extras.require("sklearn")
         from addcomp.regressor import ComponentRegressor
 
         return ComponentRegressor

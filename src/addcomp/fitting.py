@@ -66,7 +66,15 @@ def fit(
     >>> fit.test("linear").pvalue < 0.001
     True
     """
-    read = partial(prepare, formula, data, target=target, weights=weights, progress=progress)
+    read = partial(
+        prepare,
+        formula,
+        data,
+        target=target,
+        weights=weights,
+        progress=progress,
+        workers=options.get("workers"),
+    )
     return _fit(read, method, noise, options)
 
 

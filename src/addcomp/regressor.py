@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from addcomp.arrays import Floats
 from addcomp.fitting import fit_arrays
+from addcomp.inputs.tables import check_indexes, index_of
 from addcomp.noise import Noise
 
 
@@ -59,6 +60,7 @@ class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         `weights` are precisions. They are not called ``sample_weight``, which in scikit-learn promises
         that a weight of 2 acts as two rows.
         """
+        check_indexes({"X": index_of(X), "y": index_of(y), "weights": index_of(weights)})
         y = validate_data(self, y=y)
         X = self._validated(X, reset=True)
         options: dict[str, Any] = {"method": self.method, "noise": self.noise, **(self.options or {})}
@@ -70,6 +72,11 @@ class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = self._validated(X, reset=False)
         return np.asarray(self.fit_.predict(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions."""
+        check_indexes({"X": index_of(X), "y": index_of(y), "sample_weight": index_of(sample_weight)})
+        return float(super().score(X, y, sample_weight))
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
         if hasattr(X, "columns"):  # A frame keeps its names, dates and factors.

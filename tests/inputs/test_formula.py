@@ -190,7 +190,7 @@ def test_a_crossing_holds_only_the_combinations_that_occur():
         ("s(x) ~ w", "must look like"),
         ("s(X)", "Did you mean 'x'"),
         ("s(x) + " + "*".join(f"I(w + {i})" for i in range(60)), "200 terms"),
-        ("s(x) + (w + v + g)^999999", "200 terms"),
+        ("s(x) + (" + "+".join(f"I(w + {i})" for i in range(30)) + ")^999999", "200 terms"),
         ("+".join(f"s(I(x + {i}))" for i in range(limits.MAX_TERMS + 1)), "200 terms"),
     ],
     ids=lambda text: text[:30],

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from addcomp import AddcompError, AddcompWarning, limits
-from addcomp.inputs import chunks
+from addcomp.inputs import constants
 from addcomp.inputs.prepare import prepare
 
 FORMULA = "y ~ s(x, by=g) + s(day) + factor(m) * flag + size:log(w) + offset(w / 2)"
@@ -28,7 +28,7 @@ SOURCES = {
 
 @pytest.fixture(autouse=True)
 def _small_chunks(monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_ROWS", 70)
+    monkeypatch.setattr(constants, "CHUNK_ROWS", 70)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from addcomp.design.knots import covering, smooth_edges
 from addcomp.design.layout import Layout, Units
 from addcomp.design.marginal import FEW_QUANTILES, QUANTILES, Marginal
 from addcomp.errors import AddcompError, NotIdentifiableError
-from addcomp.inputs.recipe import counted
+from addcomp.inputs.recipe import counted_rows
 from addcomp.inputs.rows import Each, Rows
 from addcomp.inputs.terms import Parametric, Smooth, Terms
 from addcomp.limits import MAX_CELLS
@@ -119,7 +119,7 @@ def plan_layout(
     if overview.distinct(terms.target) == [1]:
         raise NotIdentifiableError(
             f"The component {terms.target.label} cannot be identified: its variable is constant in the "
-            f"{counted(overview.rows)} used."
+            f"{counted_rows(overview.rows)} used."
         )
     bases = []
     for term, labels in zip(smooths, names, strict=True):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from addcomp.arrays import Floats, Indices
+from addcomp.extras import require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +50,7 @@ class Selected:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the lack of fit, the penalty and their sum against the dimension, for the first response."""
+        require("matplotlib")
         import matplotlib.pyplot as plt
 
         ax = plt.subplots()[1] if ax is None else ax

@@ -7,7 +7,7 @@ from typing import Any
 
 from addcomp import limits
 from addcomp.errors import AddcompError
-from addcomp.inputs.columns import CATEGORY, LOGICAL, NUMBER, Column
+from addcomp.inputs.columns import CATEGORY, LOGICAL, NUMBER, TIME, Column
 from addcomp.inputs.expressions import Name, Node, Variable
 from addcomp.inputs.formula import Formula
 from addcomp.inputs.recipe import Recipe
@@ -36,10 +36,16 @@ class Coding:
     ----------
     roles : mapping
         The columns that serve as ``weights``, ``groups`` and ``order``.
+
+    Attributes
+    ----------
+    recipe : Recipe
+    inferred : frozenset of int
+        The positions of the factors that are so only by the type of their column.
     """
 
     def __init__(self, formula: Formula, target: int, table: Table, roles: Mapping[str, str]) -> None:
-        self._table = table
+        self._table, self._response = table, formula.response
         self._columns: dict[str, Column] = {}
         self._numeric: dict[Node, Variable] = {}
         self._factors: dict[Node, Variable] = {}
@@ -64,6 +70,21 @@ class Coding:
             **named,
         )
         self.recipe = replace(recipe, columns=self._columns_as_read(recipe))
+        asked = {p.variable.node for term in formula.parametric for p in term if p.coded}
+        asked |= {by.variable.node for (by,) in by_effects}
+        self.inferred = frozenset(i for i, node in enumerate(self._factors) if node not in asked)
+
+    @property
+    def response_label(self) -> str:
+        """The response as typed, with the unit of any dates and durations in it."""
+        response = self._response
+        timed = response.counted_in_days(self._columns)
+        if not timed:
+            return response.label
+        dated = all(self._columns[name].kind == TIME for name in timed)
+        if isinstance(response.node, Name):
+            return f"{response.label} (in days{' since 1970' if dated else ''})"
+        return f"{response.label} ({' and '.join(timed)} in days)"
 
     def terms(self, levels: list[tuple[Any, ...]]) -> tuple[Terms, tuple[tuple[tuple[str, ...], ...], ...]]:
         """Return the terms and the ordered levels of the crossings, given the levels that occur."""

@@ -5,6 +5,7 @@ Plain numbers stay NumPy arrays and need no import. All else is first made a pan
 
 import datetime
 import math
+import os
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -44,17 +45,28 @@ class Column:
     kind : {"number", "logical", "category", "time", "duration"}
     zone : str or None
         The time zone in which times are given back.
+    unit : {"day", "second"} or None
+        What ``as.numeric`` counts. As in R, that is seconds for times with a zone and whole days for dates.
+        None stands for days with their fractions.
     """
 
     name: str
     kind: str = NUMBER
     zone: str | None = None
+    unit: str | None = None
 
     @classmethod
     def of(cls, name: str, values: Values) -> "Column":
         """Describe the result of `as_values`."""
         kind = _kind(values)
-        return cls(name, kind, _zone(values) if kind == TIME else None)
+        if kind != TIME:
+            return cls(name, kind)
+        zone = _zone(values)
+        return (
+            cls(name, kind, None, "day")
+            if zone is None
+            else cls(name, kind, _zone_name(name, zone), "second")
+        )
 
     def read(self, values: Values) -> Floats | Factor:
         """Return a factor for a category, and otherwise numbers with NaN where they are missing."""
@@ -85,6 +97,17 @@ class Column:
             raise AddcompError(
                 f"{self.name!r} cannot be read as {_DESCRIPTION[self.kind]}: {str(error).splitlines()[0]}"
             ) from error
+        return days
+
+    def as_numeric(self, days: Floats) -> Floats:
+        """Return what R's ``as.numeric`` does, given the result of `numbers`."""
+        if self.unit == "second":
+            return np.rint(days * _MICROSECONDS_A_DAY) / 1e6
+        if self.unit == "day" and (days % 1 > 0).any():
+            raise AddcompError(
+                f"as.numeric({self.name}) counts days for dates and seconds for times with a zone, and "
+                f"{self.name!r} has times of day but no zone. Give it a zone, or drop as.numeric."
+            )
         return days
 
     def restore(self, numbers: Floats) -> "Floats | pd.Index[Any]":
@@ -226,17 +249,26 @@ def _kind(values: Values) -> str:
     return _KIND_OF_CONTENT.get(content, CATEGORY)
 
 
-def _zone(values: Any) -> str | None:
-    """Return the name of the time zone, if there is one. A zone without a name is shown as UTC."""
+def _zone(values: Any) -> Any:
+    """Return the time zone, or None."""
     if values.dtype.kind == "M":
-        zone = getattr(values.dtype, "tz", None)
-    else:
-        zone = getattr(next(iter(values.dropna()), None), "tzinfo", None)
-    if zone is None:
-        return None
-    if isinstance(zone, datetime.timezone):
-        return str(datetime.timezone(zone.utcoffset(None)))
-    return str(getattr(zone, "key", None) or getattr(zone, "zone", "UTC"))
+        return getattr(values.dtype, "tz", None)
+    return getattr(next(iter(values.dropna()), None), "tzinfo", None)
+
+
+def _zone_name(column: str, zone: Any) -> str:
+    """Return the name under which pandas finds a zone of the standard library, pytz or dateutil."""
+    file = str(getattr(zone, "_filename", "")).rpartition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return str(name)
+    if file and not os.path.isabs(file):
+        return file
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(datetime.timezone(offset))
+    raise AddcompError(
+        f"The time zone of {column!r}, {zone!r}, has no name under which a fit could keep it. "
+        "Name it, as with .dt.tz_convert('Europe/Paris')."
+    )
 
 
 def _listed(levels: Any) -> list[Any]:

@@ -17,7 +17,7 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
 from addcomp.inputs.columns import DURATION, LOGICAL, NUMBER, TIME, Column, as_values, text_error
-from addcomp.inputs.factors import Factor, level_name
+from addcomp.inputs.factors import Factor, Level, level_name
 from addcomp.inputs.tokens import quote, tokenize, unquote
 
 
@@ -46,6 +46,7 @@ _LOGICAL: dict[str, Callable[..., Any]] = {
     "And": lambda *values: reduce(np.logical_and, values),
     "Or": lambda *values: reduce(np.logical_or, values),
     "Not": np.logical_not,
+    "In": np.equal,  # with each choice in turn
 }
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": np.add,
@@ -73,7 +74,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
 _SYNONYMS = {"minimum": "pmin", "maximum": "pmax", "where": "ifelse", "ceil": "ceiling", "arcsinh": "asinh"}
 _CONSTANTS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "np.pi": math.pi}
 # Python's **, not, and, or bind just as R's ^, !, &, | do.
-_SYMBOLS = {"^": "**", "!": "not", "&": "and", "|": "or"}
+_SYMBOLS = {"^": "**", "!": "not", "&": "and", "|": "or", "%in%": "@"}
 _ADVICE = {
     **dict.fromkeys(["poly", "bs", "ns", "cr", "rcs"], "Write s(x, df=3) for a curve of fixed size"),
     **dict.fromkeys(["lo", "pspline"], "Write s(x) for a smooth term"),
@@ -114,6 +115,21 @@ class Variable:
             return Column(self.label, columns[node.name].kind, columns[node.name].zone)
         return Column(self.label, LOGICAL if isinstance(node, Call) and node.function in _LOGICAL else NUMBER)
 
+    def counted_in_days(self, columns: Mapping[str, Column]) -> list[str]:
+        """Return the dates and durations whose unit its values depend on."""
+        return list(dict.fromkeys(_in_days(self.node, columns)))
+
+
+def _in_days(node: Node, columns: Mapping[str, Column]) -> list[str]:
+    match node:
+        case Name(name) if name in columns and columns[name].kind in (TIME, DURATION):
+            return [name]
+        case Call("as.numeric", (Name(name),)) if name in columns and columns[name].unit == "second":
+            return []
+        case Call(function, arguments) if function not in _LOGICAL:
+            return [name for argument in arguments for name in _in_days(argument, columns)]
+    return []
+
 
 @lru_cache(maxsize=4096)
 def parse(source: str) -> Node:
@@ -151,6 +167,17 @@ def _convert(tree: ast.expr, leaves: Mapping[str, Node]) -> Node:
         case ast.Call(func=ast.Name(id=placeholder), args=operands, keywords=keywords):
             arguments = tuple(_convert(operand, leaves) for operand in operands)
             return _call(leaves[placeholder], arguments, bool(keywords))
+        case ast.BinOp(
+            ast.BinOp(first, ast.Mult() | ast.Div() as operator, second) as left, ast.MatMult(), right
+        ) if left.col_offset == tree.col_offset:
+            operands = [
+                first,
+                ast.BinOp(second, ast.MatMult(), right, col_offset=-1),
+            ]  # %in% binds before * and /.
+        case ast.BinOp(left, ast.MatMult(), right):
+            return Call(
+                "In", tuple(_convert(operand, leaves) for operand in (left, *_choices(right, leaves)))
+            )
         case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
             operands = [left, right]
         case ast.UnaryOp(operator, operand):
@@ -162,6 +189,20 @@ def _convert(tree: ast.expr, leaves: Mapping[str, Node]) -> Node:
     if type(operator).__name__ not in _OPERATORS:
         raise SyntaxError
     return Call(type(operator).__name__, tuple(_convert(operand, leaves) for operand in operands))
+
+
+def _choices(tree: ast.expr, leaves: Mapping[str, Node]) -> list[ast.expr]:
+    """Return the constants to the right of ``%in%``."""
+    match tree:
+        case ast.Call(ast.Name(callee), choices, []) if leaves[callee] == Name("c"):
+            pass
+        case ast.List(choices) | ast.Tuple(choices):
+            pass
+        case _:
+            choices = [tree]
+    if not choices or any(_names(_convert(choice, leaves)) for choice in choices):
+        raise AddcompError("Inside a function, %in% needs its values written out, as in g %in% c('a', 'b').")
+    return choices
 
 
 def _call(callee: Node, arguments: tuple[Node, ...], has_keywords: bool) -> Node:
@@ -176,6 +217,11 @@ def _call(callee: Node, arguments: tuple[Node, ...], has_keywords: bool) -> Node
     if has_keywords or len(arguments) not in counts:
         raise AddcompError(f"{callee.name}() takes {' or '.join(map(str, counts))} unnamed argument(s).")
     return arguments[0] if name == "I" else Call(name, arguments)
+
+
+def _spellings(constant: Node) -> set[Level]:
+    """Return the names of the levels that equal a constant. TRUE is 1, and FALSE is 0."""
+    return {level_name(constant), level_name(bool(constant) if constant in (0, 1) else constant)}
 
 
 def _names(node: Node) -> tuple[str, ...]:
@@ -205,20 +251,36 @@ class Scope:
             )
         if isinstance(node, float):
             return node
+        if node.function == "In":
+            value, *choices = node.arguments
+            return reduce(np.maximum, (self._logical(Call("Eq", (value, choice))) for choice in choices))
+        if node.function == "as.numeric":
+            return self._as_numeric(node.arguments[0])
         if node.function in _LOGICAL:
             return self._logical(node)
         function = _OPERATORS.get(node.function) or _FUNCTIONS[node.function][0]
         return function(*map(self.numbers, node.arguments))
 
+    def _as_numeric(self, node: Node) -> Any:
+        if isinstance(node, Name) and node.name in self.columns:
+            return self.columns[node.name].as_numeric(self.numbers(node))
+        if timed := [name for name in _in_days(node, self.columns) if self.columns[name].unit == "second"]:
+            raise AddcompError(
+                f"Arithmetic on {timed[0]!r} counts days here, and other units in R. For seconds, write "
+                f"as.numeric({timed[0]}) inside the arithmetic; for days, drop as.numeric."
+            )
+        return self.numbers(node)
+
     def _logical(self, node: Call) -> Any:
         function, nodes = _LOGICAL[node.function], list(node.arguments)
         for side in range(2 if len(nodes) == 2 else 0):
             name, other = nodes[side], nodes[1 - side]
-            if not isinstance(name, Name) or name.name not in self.columns or isinstance(other, Name | Call):
+            if not isinstance(name, Name) or name.name not in self.columns or _names(other):
                 continue
+            other = float(self.numbers(other)) if isinstance(other, Call) else other
             values, column = self.values[name.name], self.columns[name.name]
             if isinstance(values, Factor) and node.function in ("Eq", "NotEq"):
-                equal = np.array([level == level_name(other) for level in values.names], np.bool_)
+                equal = np.array([level in _spellings(other) for level in values.names], np.bool_)
                 return function(equal, True).astype(np.float64)[values.codes]
             if isinstance(other, str) and column.kind in (TIME, DURATION):
                 nodes[1 - side] = float(column.numbers(as_values(column.name, other))[0])

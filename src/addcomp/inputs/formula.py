@@ -1,22 +1,16 @@
 """A formula, read into its response, smooth terms, parametric terms and offsets."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from addcomp import limits
 from addcomp.errors import AddcompError
+from addcomp.inputs.algebra import BINDING, expand, too_many_terms
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.smooths import Predictor, SmoothCall, variable
 from addcomp.inputs.tables import suggestion
 from addcomp.inputs.tokens import pieces, quote, split, split_call, unquote
-
-_ALGEBRA = ("+", "-", ":", "*", "/", "^", "**", "%in%", "(", ")")
-
-_MAX_PRODUCTS = 50 * limits.MAX_TERMS
-"""Products that expanding a formula may form. Powers repeat terms, so it exceeds the limit on terms."""
 
 _Atom = SmoothCall | Predictor | Variable
 """What the algebra combines. A bare variable is an offset."""
@@ -34,7 +28,7 @@ class Formula:
 
     def __post_init__(self) -> None:
         if len(self.smooths) + len(self.parametric) > limits.MAX_TERMS:
-            raise _too_many_terms()
+            raise too_many_terms()
 
     @classmethod
     def parse(cls, text: str, available: Sequence[str] = ()) -> "Formula":
@@ -76,13 +70,13 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
     words = list(pieces(sides[1]))
     if ("name", ".") in words:
         words = list(_without_dot(words, response, available))
-    atoms: dict[object, tuple[str, _Atom]] = {}
-    algebra = []
+    atoms: dict[object, tuple[int, _Atom]] = {}
+    algebra: list[int | str] = []
     for kind, word in words:
         if kind in ("name", "quoted", "call"):
             atom = _atom(kind, word)
-            algebra.append(atoms.setdefault(_identity(atom), (f"v{len(atoms)}", atom))[0])
-        elif word in _ALGEBRA or word.isdecimal():
+            algebra.append(atoms.setdefault(_identity(atom), (len(atoms), atom))[0])
+        elif word in (*BINDING, "(", ")") or word.isdecimal():
             algebra.append(word)
         else:
             raise AddcompError(
@@ -91,7 +85,7 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
             )
     listed = [atom for _, atom in atoms.values()]
     smooths, parametric, offsets = [], [], []
-    for positions in sorted(_expand(" ".join(algebra), text), key=len):
+    for positions in expand(algebra, text):
         term = [listed[position] for position in positions]
         if predictors := tuple(atom for atom in term if isinstance(atom, Predictor)):
             parametric.append(predictors)
@@ -136,45 +130,3 @@ def _without_dot(
     others = " + ".join(quote(name) for name in available if name and name not in taken)
     for word in words:
         yield from pieces(f"({others or 1})") if word == ("name", ".") else [word]
-
-
-def _expand(algebra: str, text: str) -> list[list[int]]:
-    """Return the terms of an expression in v0, v1, ..., each as its increasing numbers."""
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
-    parser = DefaultFormulaParser()
-    try:
-        if _products(parser.get_ast(algebra)) > _MAX_PRODUCTS:
-            raise _too_many_terms()
-        terms = [[factor.expr for factor in term.factors] for term in parser.get_terms(algebra).root]
-    except (RecursionError, OverflowError) as error:
-        raise _too_many_terms() from error
-    except (FormulaicError, TypeError, StopIteration, SyntaxError) as error:
-        raise AddcompError(
-            f"Cannot read the formula {text!r}. Join terms with +, : or *, match the parentheses, "
-            "and put names with spaces in backticks."
-        ) from error
-    if ["1"] not in terms:
-        raise AddcompError(f"The constant is always fitted. Remove the -1 or 0 from {text!r}.")
-    terms.remove(["1"])
-    if any(name.isdecimal() for term in terms for name in term):
-        raise AddcompError(f"A number cannot be part of a term in {text!r}. Write arithmetic in I().")
-    return [sorted(int(name[1:]) for name in term) for term in terms]
-
-
-def _products(node: Any) -> float:
-    """Return an upper bound on the products that expanding one of formulaic's trees forms."""
-    if not hasattr(node, "operator"):
-        return 1.0
-    counts = [_products(argument) for argument in node.args]
-    if node.operator.symbol in ("^", "**"):
-        if counts[0] == 1:
-            raise AddcompError("Outside I(), ^ means interactions. For a power, write I(x^2).")
-        return float(counts[0] ** (float(str(node.args[1])) if str(node.args[1]).isdecimal() else 1))
-    crossed = math.prod(counts) if node.operator.symbol in (":", "*") else 0.0
-    return crossed + (0.0 if node.operator.symbol == ":" else sum(counts))
-
-
-def _too_many_terms() -> AddcompError:
-    return AddcompError(f"The model has more than {limits.MAX_TERMS} terms, the limit. Leave some out.")

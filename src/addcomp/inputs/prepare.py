@@ -9,17 +9,17 @@ import numpy as np
 
 from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError, AddcompWarning
-from addcomp.inputs.chunks import chunks_of
 from addcomp.inputs.coding import Coding
 from addcomp.inputs.columns import CATEGORY, LOGICAL, Column, seems_finite
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.formula import Formula
-from addcomp.inputs.recipe import Census, counted
+from addcomp.inputs.recipe import Census, counted_rows
 from addcomp.inputs.rows import Rows, Source
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.smooths import Predictor, SmoothCall
-from addcomp.inputs.streams import StreamedRows, check_roles, take_census
+from addcomp.inputs.streams import StreamedRows, check_roles, chunks_of, take_census
 from addcomp.inputs.tables import Table, is_frame, suggestion
+from addcomp.inputs.text import refuse_numbers_as_text
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ def prepare(
     groups: Any = None,
     order: Any = None,
     progress: bool | None = None,
+    workers: int | None = None,
 ) -> Prepared:
     """Read a formula and a table.
 
@@ -64,17 +65,19 @@ def prepare(
         A column's name, or one value a row.
     progress : bool, optional
         Whether streamed data shows a progress bar. By default, on a terminal when a pass is long.
+    workers : int, optional
+        The most threads that work on streamed data at once.
     """
     given = _given(weights, groups, order)
-    chunks = chunks_of(data)
+    chunks = chunks_of(data, workers)
     if chunks:
         check_roles(given)
     table = chunks.header() if chunks else Table.of(data)
     parsed = Formula.parse(formula, _free_columns(table, given))
     coding = Coding(parsed, parsed.target(target), table, _roles(table, given))
     if chunks:
-        schema = _schema(parsed, coding, take_census(chunks, coding.recipe, progress))
-        prepared = Prepared(schema, StreamedRows(chunks, schema, progress))
+        schema = _schema(parsed, coding, take_census(chunks, coding, progress))
+        prepared = Prepared(schema, StreamedRows(chunks, schema, progress, workers))
     else:
         prepared = _in_memory(parsed, coding, table)
     _warn_of_missing(prepared.schema)
@@ -116,7 +119,7 @@ def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any]) -> Pr
     for name in dict.fromkeys([*_free_columns(table, given), exposure]):
         variable = Variable.named(name)
         if is_frame(X) and name != exposure and Column.of(name, table[name]).kind in (CATEGORY, LOGICAL):
-            factors.append((Predictor(variable),))
+            factors.append((Predictor(variable, coded=table.is_categorical(name)),))
             spellings.append(variable.source)
         else:
             smooths.append(SmoothCall(f"s({name})", (variable,)))
@@ -171,8 +174,10 @@ def _schema(formula: Formula, coding: Coding, census: Census) -> Schema:
     if not census.count:
         cause = "the data is empty, or every weight is 0"
         raise AddcompError(f"No rows are left to fit: {_by_column(missing) if missing else cause}.")
+    for position in sorted(coding.inferred):
+        refuse_numbers_as_text(recipe.factors[position].label, census.levels[position])
     terms, crossed = coding.terms([levels.ordered() for levels in census.levels])
-    return Schema(formula.text, formula.response.label, terms, missing, census.dropped, recipe, crossed)
+    return Schema(formula.text, coding.response_label, terms, missing, census.dropped, recipe, crossed)
 
 
 def _by_column(missing: tuple[tuple[str, int], ...]) -> str:
@@ -181,5 +186,5 @@ def _by_column(missing: tuple[tuple[str, int], ...]) -> str:
 
 def _warn_of_missing(schema: Schema) -> None:
     if schema.dropped:
-        message = f"Dropped {counted(schema.dropped)}: {_by_column(schema.missing)}."
+        message = f"Dropped {counted_rows(schema.dropped)}: {_by_column(schema.missing)}."
         warnings.warn(message, AddcompWarning, stacklevel=5)

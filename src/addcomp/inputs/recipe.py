@@ -50,9 +50,9 @@ class Census:
     def check(self) -> None:
         """Raise an error if a weight is negative or a value is not finite."""
         if self.negative:
-            raise AddcompError(f"The weights are negative in {counted(self.negative)}. Give 0 or more.")
+            raise AddcompError(f"The weights are negative in {counted_rows(self.negative)}. Give 0 or more.")
         if self.infinite:
-            found = ", ".join(f"{label} in {counted(count)}" for label, count in self.infinite.items())
+            found = ", ".join(f"{label} in {counted_rows(count)}" for label, count in self.infinite.items())
             raise AddcompError(
                 f"Values are infinite or undefined, as log(0) and sqrt(-1) are: {found}. "
                 "Drop those rows or change the transform."
@@ -172,7 +172,7 @@ class _Computer:
         return Factor(factor.codes, list(column.restore(np.array(factor.values))))
 
 
-def counted(rows: int) -> str:
+def counted_rows(rows: int) -> str:
     """Return "1 row" or "1,234 rows"."""
     return f"{rows:,} row{'' if rows == 1 else 's'}"
 

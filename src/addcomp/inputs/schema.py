@@ -12,7 +12,7 @@ from addcomp.inputs.columns import DURATION, TIME, Column, as_values
 from addcomp.inputs.factors import Factor, Level
 from addcomp.inputs.recipe import Evaluated, Recipe
 from addcomp.inputs.rows import Rows
-from addcomp.inputs.tables import Table, is_frame, positional_names
+from addcomp.inputs.tables import Table, is_frame, listing, positional_names
 from addcomp.inputs.terms import Terms
 
 if TYPE_CHECKING:
@@ -78,6 +78,12 @@ class Schema:
         """Return the unit of the numbers that stand for times and durations."""
         return "day" if self._column(variable).kind in (TIME, DURATION) else None
 
+    @property
+    def response_is_timed(self) -> bool:
+        """Whether the response counts days, as `response_label` then says."""
+        response = self.recipe.response
+        return bool(response and response.counted_in_days(self.recipe.by_name))
+
     def _column(self, variable: int) -> Column:
         return self.recipe.numeric[variable].describe(self.recipe.by_name)
 
@@ -96,8 +102,7 @@ class Schema:
             known = self.terms.levels[position]
             raise AddcompError(
                 f"{self.terms.factor_labels[position]} has the level {factor.names[unseen[0]]!r}, which the "
-                f"fitted rows did not have. Drop those rows, or use a fitted level: "
-                f"{', '.join(map(repr, known[:8]))}{', ...' if len(known) > 8 else '.'}"
+                f"fitted rows did not have. Drop those rows, or use a fitted level: {listing(known)}"
             )
         return factor.renumbered(numbers)
 

@@ -1,18 +1,45 @@
 """The passes over a table that is read in chunks."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from addcomp import limits
 from addcomp.errors import AddcompError
-from addcomp.inputs.chunks import Chunks, Task, progress_bar
+from addcomp.extras import require
+from addcomp.inputs.chunks import Chunks, PolarsChunks, Task, progress_bar
+from addcomp.inputs.coding import Coding
 from addcomp.inputs.recipe import Census, Recipe
 from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.tables import Table
+from addcomp.inputs.text import refuse_numbers_as_text
 
 _IN_MEMORY = "or read the data into memory"
+
+
+def chunks_of(data: Any, workers: int | None) -> Chunks | None:
+    """Return the chunks of a path, data set or lazy frame, or None for data in memory."""
+    library = type(data).__module__.partition(".")[0]
+    paths = list(data) if isinstance(data, list | tuple) else [data]
+    are_paths = bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
+    if are_paths or (library == "pyarrow" and hasattr(data, "get_fragments")):
+        require("pyarrow")
+        from addcomp.inputs.parquet import ArrowChunks
+
+        if are_paths:
+            return ArrowChunks.open([os.path.expanduser(path) for path in paths], workers)
+        return ArrowChunks(data, workers)
+    if library == "polars" and hasattr(data, "collect"):
+        return PolarsChunks(data, workers)
+    if hasattr(data, "to_delayed") and hasattr(data, "columns"):
+        require("distributed")
+        from addcomp.inputs.partitions import DaskChunks
+
+        return DaskChunks(data, workers)
+    return None
 
 
 def check_roles(given: Mapping[str, object]) -> None:
@@ -29,10 +56,13 @@ def check_roles(given: Mapping[str, object]) -> None:
             )
 
 
-def take_census(chunks: Chunks, recipe: Recipe, progress: bool | None) -> Census:
+def take_census(chunks: Chunks, coding: Coding, progress: bool | None) -> Census:
     """Make the first pass, which finds the levels and counts the faults."""
-    census = _pass(chunks, recipe, partial(_census, recipe), "levels", progress)
-    return _without_large_factors(recipe, census) if census else _census(recipe, chunks.header())
+    recipe, inferred = coding.recipe, coding.inferred
+    census = _pass(chunks, recipe, partial(_census, recipe, inferred), "levels", progress)
+    if census is None:
+        return _census(recipe, inferred, Table.of(dict.fromkeys(recipe.by_name, ())))
+    return _without_large_factors(recipe, inferred, census)
 
 
 @dataclass(frozen=True)
@@ -74,8 +104,8 @@ def _pass(
         return chunks.total(list(recipe.by_name), task, advance)
 
 
-def _census(recipe: Recipe, table: Table) -> Census:
-    return _without_large_factors(recipe, recipe.evaluate(table).census())
+def _census(recipe: Recipe, inferred: frozenset[int], table: Table) -> Census:
+    return _without_large_factors(recipe, inferred, recipe.evaluate(table).census())
 
 
 def _statistic(schema: Schema, statistic: Callable[[Rows], Statistic], table: Table) -> Statistic | None:
@@ -83,9 +113,11 @@ def _statistic(schema: Schema, statistic: Callable[[Rows], Statistic], table: Ta
     return statistic(rows) if len(rows) else None
 
 
-def _without_large_factors(recipe: Recipe, census: Census) -> Census:
-    for variable, levels in zip(recipe.factors, census.levels, strict=False):
+def _without_large_factors(recipe: Recipe, inferred: frozenset[int], census: Census) -> Census:
+    for position, (variable, levels) in enumerate(zip(recipe.factors, census.levels, strict=False)):
         if len(levels.seen) >= limits.ABSORB_FROM:
+            if position in inferred:
+                refuse_numbers_as_text(variable.label, levels)
             raise AddcompError(
                 f"The factor {variable.label} has {limits.ABSORB_FROM} levels or more, so it must be "
                 f"absorbed, which data read in chunks does not allow. Merge levels, {_IN_MEMORY}."

@@ -2,12 +2,14 @@
 
 import difflib
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from addcomp.errors import AddcompError
 from addcomp.inputs.columns import Values, as_values, seems_finite
+from addcomp.inputs.constants import SHOWN_CHOICES
 
 
 class Table:
@@ -26,6 +28,7 @@ class Table:
         self._fetch = fetch
         self._converted: dict[str, Values] = {}
         self._scalars: set[str] = set()
+        self._indexes: dict[str, Any] = {}
 
     @classmethod
     def of(cls, data: Any) -> "Table":
@@ -54,6 +57,8 @@ class Table:
         """Wrap a 2-D array under the names x0, x1, ...; a 1-D array is one column."""
         if hasattr(matrix, "toarray"):
             raise AddcompError("X is a sparse matrix. Pass X.toarray(), or a frame with factors.")
+        if index_of(matrix) is not None:
+            return cls(positional_names(1), lambda position: matrix)
         array = matrix if isinstance(matrix, np.ma.MaskedArray) else _as_array(matrix)
         if array.ndim not in (1, 2):
             raise AddcompError(f"X must have shape (rows, columns), not {array.shape}.")
@@ -75,15 +80,25 @@ class Table:
         while name in self.names:
             name += "_"
         self.names.append(name)
-        self._converted[name] = as_values(name, data)
+        self._keep(name, data)
         return name
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether the caller gave the column a categorical type."""
+        data = self._fetch(self.names.index(name))
+        dtype = str(getattr(data, "dtype", None) or getattr(data, "type", ""))
+        return dtype.lower().startswith(("categor", "enum", "dictionary"))
+
+    def _keep(self, name: str, data: Any) -> None:
+        self._converted[name] = as_values(name, data)
+        self._indexes[name] = index_of(data)
 
     def __getitem__(self, name: str) -> Values:
         if name not in self._converted:
             if self.names.count(name) != 1:
                 raise self._lookup_error(name)
             data = self._fetch(self.names.index(name))
-            self._converted[name] = as_values(name, data)
+            self._keep(name, data)
             if isinstance(data, str) or not hasattr(data, "__len__"):
                 self._scalars.add(name)
         return self._converted[name]
@@ -95,6 +110,7 @@ class Table:
         if len(lengths) > 1:
             found = " and ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
             raise AddcompError(f"The columns differ in length: {found} values. Give one value a row.")
+        check_indexes({name: self._indexes[name] for name in names})
         count = next(iter(lengths), 1)
         return [column.repeat(count) if name in self._scalars else column for name, column in columns.items()]
 
@@ -102,6 +118,33 @@ class Table:
         if name in self.names:
             return AddcompError(f"Several columns are named {name!r}. Rename or drop all but one.")
         return AddcompError(f"The data has no column {name!r}. {suggestion(name, self.names)}")
+
+
+def index_of(data: Any) -> Any:
+    """Return the row labels of a pandas object, or None for any other."""
+    return data.index if hasattr(data, "iloc") else None
+
+
+def check_indexes(indexes: Mapping[str, Any]) -> None:
+    """Refuse row labels that disagree: to pair the rows by label or by position would be a guess."""
+    labelled: list[tuple[str, Any]] = []
+    for name, index in indexes.items():
+        if index is not None and not any(index.equals(known) for _, known in labelled):
+            labelled.append((name, index))
+    for (first, mine), (second, theirs) in combinations(labelled, 2):
+        if len(mine) == len(theirs) and not (_only_counts(mine, theirs) or _only_counts(theirs, mine)):
+            raise AddcompError(
+                f"{first!r} and {second!r} have different pandas indexes, so their rows may not correspond. "
+                "To pair them by label, give one the other's index with .reindex(); "
+                "to pair them by position, pass .to_numpy()."
+            )
+
+
+def _only_counts(index: Any, other: Any) -> bool:
+    """Whether `index` is the default 0, 1, ... and cannot be meant as labels of the rows of `other`."""
+    import pandas as pd
+
+    return bool(index.equals(pd.RangeIndex(len(index))) and not index.isin(other).any())
 
 
 def is_frame(data: Any) -> bool:
@@ -121,7 +164,12 @@ def suggestion(name: str, choices: Sequence[str]) -> str:
     folded = {choice.casefold(): choice for choice in choices}
     if nearest := difflib.get_close_matches(name.casefold(), folded, 1):
         return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"Choose from: {', '.join(map(repr, choices[:12]))}{', ...' if len(choices) > 12 else '.'}"
+    return f"Choose from: {listing(choices)}"
+
+
+def listing(choices: Sequence[str]) -> str:
+    """Return the first few of `choices`, as the end of a sentence."""
+    return ", ".join(map(repr, choices[:SHOWN_CHOICES])) + (", ..." if len(choices) > SHOWN_CHOICES else ".")
 
 
 def _as_array(matrix: Any) -> Any:

@@ -1,6 +1,5 @@
 """Rows in memory as a source: chunks on a thread pool, with BLAS kept out of the way."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,10 +13,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from addcomp.arrays import Indices
+from addcomp.inputs.chunks import usable_cores
+from addcomp.inputs.constants import CHUNK_ROWS
 from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
-
-CHUNK_ROWS = 1 << 18
-"""Most rows in one task: about 30 ms of work, so that Ctrl-C is prompt and temporaries stay small."""
 
 THREAD_ROWS = 10_000
 """Rows a thread must have to repay its start and its own table of products."""
@@ -33,8 +31,7 @@ class InMemory:
     @property
     def threads(self) -> int:
         """The number of threads worth using."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return max(1, min(self.workers or cores, len(self.rows) // THREAD_ROWS))
+        return max(1, min(self.workers or usable_cores(), len(self.rows) // THREAD_ROWS))
 
     def chunks(self) -> list[slice]:
         """Return equal ranges of rows, the same number for each thread."""
@@ -70,31 +67,48 @@ class InMemory:
 
 @dataclass
 class _BlasLimit:
-    """The limit is global to the process, so overlapping fits share one and the last lifts it."""
+    """One thread for some BLAS libraries, from the first of its overlapping users to the last."""
 
     controller: Any
     lock: Lock = field(default_factory=Lock)
     users: int = 0
-    limiter: Any = None
+    lowered: list[tuple[Any, int]] = field(default_factory=list)
+
+    def __enter__(self) -> None:
+        with self.lock:
+            counts = [(library, library.num_threads) for library in self.controller.lib_controllers]
+            if threaded := [(library, count) for library, count in counts if count != 1]:
+                self._set([(library, 1) for library, _ in threaded])
+                self.lowered += [pair for pair in threaded if pair[0].num_threads == 1]
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users and self.lowered:  # A limit that the user has set meanwhile stays.
+                self._set([pair for pair in dict(self.lowered).items() if pair[0].num_threads == 1])
+                self.lowered = []
+
+    def _set(self, counts: list[tuple[Any, int]]) -> None:
+        for library, count in counts:
+            library.set_num_threads(count)
+        # threadpoolctl ignores every other thread until the one that set a limit leaves a context.
+        with self.controller.select(filepath=[]).limit():
+            pass
 
 
 @cache
-def _blas_limit() -> _BlasLimit:
-    return _BlasLimit(ThreadpoolController().select(user_api="blas"))
+def _blas_libraries() -> tuple[_BlasLimit, Any]:
+    """Return the limit that all threads share, and the libraries whose limit is each thread's own."""
+    blas = ThreadpoolController().select(user_api="blas")
+    own = blas.select(internal_api="mkl", threading_layer="openmp")
+    shared = [library.filepath for library in blas.lib_controllers if library not in own.lib_controllers]
+    return _BlasLimit(blas.select(filepath=shared)), own
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Run BLAS on one thread: on small matrices its idle workers only spin against ours."""
-    limit = _blas_limit()
-    with limit.lock:
-        if not limit.users:
-            limit.limiter = limit.controller.limit(limits=1)
-        limit.users += 1
-    try:
+    shared, own = _blas_libraries()
+    with shared, _BlasLimit(own):
         yield
-    finally:
-        with limit.lock:
-            limit.users -= 1
-            if not limit.users:
-                limit.limiter.restore_original_limits()

@@ -14,6 +14,7 @@ from addcomp import fitting
 from addcomp.arrays import Floats
 from addcomp.design.overview import knot_names
 from addcomp.errors import AddcompError, AddcompWarning
+from addcomp.extras import require
 from addcomp.inputs.prepare import prepare
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.terms import Smooth, Terms
@@ -57,6 +58,7 @@ class Comparison:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curves over mgcv's band."""
+        require("matplotlib")
         import matplotlib.pyplot as plt
 
         ax = plt.subplots()[1] if ax is None else ax

@@ -3,19 +3,19 @@
 import atexit
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
+from addcomp.extras import require
 from addcomp.r.bridge import answer
 
 
 @cache
 def _interface() -> Any:
     """Start R, and return rpy2's low-level interface, whose calls convert nothing unasked."""
-    interface = import_module("rpy2.rinterface")
+    interface = require("rpy2.rinterface")
     interface.initr()
     return interface
 

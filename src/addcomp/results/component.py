@@ -7,6 +7,7 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
 from addcomp.estimate import Finding
+from addcomp.extras import require
 from addcomp.inference.tests import TestResult
 from addcomp.results.curves import BandSettings, curve_band, gap_band
 from addcomp.results.grid import curve_points, drawing_points, shared_points
@@ -149,6 +150,7 @@ class Component(State):
 
         The other arguments are those of `curve`. Without `at`, the axis shortens wide gaps in the data.
         """
+        require("matplotlib")
         from addcomp.results.plots import View, plot_curve
 
         settings = BandSettings.of(self._model, level, simultaneous, derivative, reference)

@@ -8,6 +8,7 @@ from scipy.special import stdtr
 
 from addcomp.arrays import Floats
 from addcomp.design.overview import knot_names
+from addcomp.extras import require
 from addcomp.moments.threads import InMemory
 from addcomp.results.component import Component
 from addcomp.results.sample import lined_up, predictions
@@ -133,6 +134,7 @@ class Fit(Component):
 
     def plot_residuals(self) -> "Figure":
         """Draw the residuals against the target and the fitted values, and their normal quantile plot."""
+        require("matplotlib")
         from addcomp.results.plots import plot_residuals
 
         return plot_residuals(self._model, self._rows("residuals"))

@@ -11,7 +11,7 @@ import numpy as np
 
 from addcomp.inference.uncertainty import Checks
 from addcomp.inputs.factors import level_name
-from addcomp.inputs.recipe import counted
+from addcomp.inputs.recipe import counted_rows
 from addcomp.results.model import Curve, Model
 
 if TYPE_CHECKING:
@@ -111,6 +111,8 @@ def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Sum
 def _overview(model: Model) -> Iterator[tuple[str, str]]:
     schema, terms = model.schema, model.layout.terms
     yield "Method", "model averaging" if model.curves[0].finding.weights else "model selection"
+    if schema.response_is_timed:
+        yield "Response", schema.response_label
     yield "Rows used", f"{model.rows:,}"
     if schema.dropped:
         columns = ", ".join(f"{name} ({count:,})" for name, count in schema.missing)
@@ -145,7 +147,7 @@ def _found(model: Model, curve: Curve) -> Iterator[tuple[str, str]]:
         yield "Weights", ", ".join(f"{kind} {weight:.0%}" for kind, weight in finding.weights)
     yield "Effective df", f"{finding.edf:z.1f}"
     low, high = (_place(model, curve, x) for x in curve.ends)
-    yield "Range", f"{variable} from {low} to {high}, {counted(round(curve.counts.sum()))}"
+    yield "Range", f"{variable} from {low} to {high}, {counted_rows(round(curve.counts.sum()))}"
 
 
 def _place(model: Model, curve: Curve, x: float) -> str:

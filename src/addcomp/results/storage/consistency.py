@@ -31,7 +31,8 @@ def check_part(part: object) -> None:
             require(parts and all(shape == (size, _count(part)) for shape, size in shapes), "a curve")
         case Units(centre, spread):
             require(isfinite(centre) and 0 < spread < np.inf, "the units of a column")
-        case Column(_, kind, zone):
+        case Column(_, kind, zone, unit):
+            require(unit in (None, "day", "second"), "the unit of a column")
             require(kind in (NUMBER, LOGICAL, CATEGORY, TIME, DURATION), "the kind of a column")
             require(zone is None or re.fullmatch(r"(?!dateutil)\w[\w/+:-]*", zone), "a time zone")
             part.restore(np.zeros(1))

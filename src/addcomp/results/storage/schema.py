@@ -112,6 +112,7 @@ COLUMN = Record(
     name=Entry("name", TEXT),
     kind=Entry("kind", TEXT),
     zone=Entry("zone", NoneOr(TEXT)),
+    unit=Entry("unit", NoneOr(TEXT), default=None),
 )
 VARIABLE = Record(Variable, expression=Entry("source", TEXT), label=Entry("label", TEXT))
 VARIABLES = Record(
