@@ -108,9 +108,10 @@ def test_one_dot_among_numbers_is_named(values, read):
         addcomp.fit_arrays(data[["x", "v"]], DATA.y)
 
 
-def test_decimal_commas_are_named():
-    with pytest.raises(AddcompError, match="'v' holds numbers as text, such as '0,5'"):
-        addcomp.fit("y ~ s(x) + v", DATA.assign(v=DATA.g.astype(str) + ",5"))
+@pytest.mark.parametrize("spelling", ["{},5", "$1,00{}.50", "{}.5%", "1 00{},5", "\u2212{}.5", "({}.5)"])
+def test_numbers_as_a_spreadsheet_shows_them_are_named(spelling):
+    with pytest.raises(AddcompError, match="'v' holds numbers as text, such as"):
+        addcomp.fit("y ~ s(x) + v", DATA.assign(v=DATA.g.map(spelling.format)))
 
 
 @pytest.mark.parametrize(

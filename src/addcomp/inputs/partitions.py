@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from dask.callbacks import Callback
-from dask.dataframe.dask_expr._collection import new_collection
+from dask._collections import new_collection
 from dask.delayed import delayed
 from distributed import as_completed, default_client
 
@@ -92,7 +92,7 @@ def _before_text(series: Any, label: Any) -> Iterator[Any]:
         if name in ("Assign", "AsType"):  # The user made it.
             return
         if name in ("FromPandas", "ArrowStringConversion"):
-            source = step.operand("frame")._data if name == "FromPandas" else new_collection(step.frame)
+            source = step.operand("frame")._data if name == "FromPandas" else new_collection(step.frame)  # type: ignore[no-untyped-call]
             column = source if source.ndim == 1 else source[label] if label in source.columns else None
             if column is not None and column.dtype == object:
                 yield column

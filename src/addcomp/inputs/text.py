@@ -6,7 +6,8 @@ from addcomp.errors import AddcompError
 from addcomp.inputs.constants import FEW_WORDS, MANY_NUMBERS, MISSING_MARKS
 from addcomp.inputs.factors import Levels
 
-_NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?\s*")
+_NUMBER = re.compile(r"[\s(]*[-+\u2212]?[$€£]?(\d+([.,'\s]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?[\s)%$€£-]*")
+"""A number as spreadsheets show it: perhaps with separators, a currency, a percent sign or brackets."""
 
 
 def refuse_numbers_as_text(label: str, levels: Levels) -> None:
