@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 from dask.callbacks import Callback
-from dask._collections import new_collection
 from dask.delayed import delayed
 from distributed import as_completed, default_client
 
@@ -92,7 +92,8 @@ def _before_text(series: Any, label: Any) -> Iterator[Any]:
         if name in ("Assign", "AsType"):  # The user made it.
             return
         if name in ("FromPandas", "ArrowStringConversion"):
-            source = step.operand("frame")._data if name == "FromPandas" else new_collection(step.frame)  # type: ignore[no-untyped-call]
+            collection: Any = dd.Series if step.ndim == 1 else dd.DataFrame
+            source = step.operand("frame")._data if name == "FromPandas" else collection(step.frame)
             column = source if source.ndim == 1 else source[label] if label in source.columns else None
             if column is not None and column.dtype == object:
                 yield column
