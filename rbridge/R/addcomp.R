@@ -60,16 +60,13 @@ addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset 
   frame <- model_frame(model$flat, data, c(list(subset = rows), lapply(roles, `[[`, "values")))
   terms <- attr(frame, "terms")
   frame <- with_offsets_converted(frame, model)
-  for (i in bare_inputs(model)) {
-    check_not_numbers(frame[[i]], model$labels[i])
-  }
   action <- match.fun(if (is.null(na.action)) stats::na.pass else na.action)
   omits <- identical(action, stats::na.omit)
   # Python drops incomplete rows itself and counts them by column, which also spares a copy.
   if (!omits && !identical(action, stats::na.exclude)) {
     frame <- action(frame)
   }
-  columns <- split_columns(frame, model$labels)
+  columns <- Map(mark_deliberate, split_columns(frame, model$labels), model$inputs)
   role_names <- stats::setNames(sprintf("(%s)", names(roles)), names(roles))
   measured <- role_names[names(roles) %in% c("weights", "noise order")]
   frame[measured] <- lapply(frame[measured], rounded)

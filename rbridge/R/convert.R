@@ -35,9 +35,10 @@ is_column <- function(value) {
 encode_column <- function(values) {
   values <- readable(values)
   if (is.character(values) || is.factor(values) || exceeds_double(values)) {
+    deliberate <- is_deliberate(values)
     values <- if (is.factor(values)) values else factor(as.character(values))
     levels <- make.unique(enc2utf8(replace(levels(values), is.na(levels(values)), "NA")))
-    list(.type = "factor", codes = as_array(as.integer(values)), levels = as.list(levels))
+    list(.type = "factor", codes = as_array(as.integer(values)), levels = as.list(levels), deliberate = deliberate)
   } else if (inherits(values, "POSIXt")) {
     list(.type = "POSIXct", values = as_array(as.double(values)), zone = python_zone(values))
   } else if (inherits(values, "difftime")) {
@@ -181,25 +182,9 @@ as_target <- function(values, fitted, name) {
   if (is.object(values)) rounded(conform(values, fitted, name)) else values
 }
 
-# Text with no more other values than this, and no fewer distinct numbers, is a column of numbers that was misread.
-most_strays <- 3
-fewest_numbers <- 20
-missing_marks <- c("", ".", "..", "-", "--", "?", "*", "na", "n/a", "#n/a", "nan", "null")
-
-check_not_numbers <- function(values, name) {
-  if (!is.character(values) && !is.factor(values)) {
-    return()
-  }
-  distinct <- as.character(unique(values[!is.na(values)]))
-  strays <- distinct[is.na(suppressWarnings(as.double(distinct)))]
-  # A factor may be meant, so there only the usual marks of a missing value count.
-  suspect <- is.character(values) || all(tolower(trimws(strays)) %in% missing_marks)
-  if (suspect && length(strays) %in% seq_len(most_strays) && length(distinct) - length(strays) >= fewest_numbers) {
-    refuse(
-      "'", name, "' holds numbers but also the text '", strays[1], "', so it would be a factor of ", length(distinct),
-      " levels. Make that text NA, as na.strings does on reading, or write factor(", name, ")."
-    )
-  }
+# Python refuses text that looks like misread numbers. R's readers never make a factor of numbers alone.
+is_deliberate <- function(values) {
+  is.factor(values) && (isTRUE(attr(values, "deliberate")) || !anyNA(suppressWarnings(as.double(levels(values)))))
 }
 
 # Time zones ----
@@ -340,6 +325,7 @@ deliver <- function(outcome) {
 
 in_r_words <- function(message) {
   message <- sub("Clustered(...) or AR1(...)", "noise_clustered() or noise_ar1()", message, fixed = TRUE)
+  message <- sub(", or give fit_arrays a categorical", "", message, fixed = TRUE)
   sub("fit.coefficients has", "coef(fit) has", message, fixed = TRUE)
 }
 

@@ -105,11 +105,9 @@ suffixes <- function(values) {
   if (NCOL(values) == 1) "" else if (is.null(colnames(values))) seq_len(ncol(values)) else colnames(values)
 }
 
-# The positions among the inputs of the variables that stand bare in a parametric term.
-bare_inputs <- function(model) {
-  parts <- Filter(function(part) is.null(part$head), model$parts[unlist(model$members)])
-  inputs <- Filter(is_reference, lapply(parts, function(part) part$inputs[[1]]))
-  which(model$inputs %in% inputs)
+# Python sees factor(g) as a mere name, so its column must tell that a factor was asked for.
+mark_deliberate <- function(columns, input) {
+  if (is.factor(columns[[1]]) && !is_reference(input)) lapply(columns, `attr<-`, "deliberate", TRUE) else columns
 }
 
 # Puts each offset that has a unit in the unit of the response.

@@ -26,23 +26,12 @@ NULL
 #' @export
 print.addcomp <- function(x, ...) {
   cat(sprintf("Component of %s in %s\n", x$target, formula_text(x)))
-  writeLines(unit_note(x))
+  if (inherits(x$model[[1]], c("difftime", "Date", "POSIXt"))) {
+    cat("The response is in days\n")
+  }
   rows <- formatC(x$nobs, format = "d", big.mark = ",")
   cat(sprintf("%s rows, method \"%s\", %.1f effective degrees of freedom\n", rows, x$method, x$edf))
   invisible(x)
-}
-
-response_unit <- function(fit) {
-  response <- fit$model[[1]]
-  if (inherits(response, c("difftime", "Date", "POSIXt"))) {
-    "days"
-  } else if (inherits(response, "units")) {
-    as.character(units(readable(response)))
-  }
-}
-
-unit_note <- function(fit) {
-  sprintf("The response is in %s.", response_unit(fit))
 }
 
 # A duration keeps its unit, so that arithmetic with the response is right whatever unit that has.
@@ -76,7 +65,7 @@ summary.addcomp <- function(object, ...) {
   table <- member(object, "coefficients")
   coefficients <- as.matrix(table[-1])
   dimnames(coefficients) <- list(table$term, c("Estimate", "Std. Error", "t value", "Pr(>|t|)"))
-  text <- paste(c(paste(pieces, collapse = formula_text(object)), unit_note(object)), collapse = "\n")
+  text <- paste(pieces, collapse = formula_text(object))
   structure(list(text = text, coefficients = coefficients), class = "summary.addcomp")
 }
 

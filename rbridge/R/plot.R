@@ -49,8 +49,7 @@ curve_colours <- function(count) {
 
 effect_label <- function(fit, derivative, reference, unit) {
   what <- c("Effect on", "Slope of", "Second derivative of")[derivative + 1]
-  relative <- if (!is.null(reference)) paste("relative to", format(reference))
-  paste(c(what, fit$response, sprintf("(%s)", response_unit(fit)), unit, relative), collapse = " ")
+  paste(c(what, fit$response, unit, if (!is.null(reference)) paste("relative to", format(reference))), collapse = " ")
 }
 
 open_axes <- function(table, partial, x_label, y_label, ..., xlab = x_label, ylab = y_label,

@@ -159,7 +159,10 @@ def test_exposed_functions_convert_units_and_keep_zones(r, holds):
 
 @pytest.mark.parametrize(
     ("column", "message"),
-    [("replace(d$id, 1, '.')", "'v' holds numbers but also the text '.'"), ("cbind(d$id, 1)", "a matrix")],
+    [
+        ("replace(d$id, 1, '.')", "'v' holds numbers, but is text because of '.'"),
+        ("cbind(d$id, 1)", "a matrix"),
+    ],
 )
 @pytest.mark.parametrize("term", ["v", "."])
 def test_exposed_functions_name_a_column_that_would_be_misread(r, holds, column, message, term):

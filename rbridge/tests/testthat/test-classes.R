@@ -94,5 +94,6 @@ test_that("one stray mark in a column of numbers is named", {
   expect_error(addcomp(y ~ s(x) + income * a, transform(d, income = factor(income))), "'income' .* '\\.'")
   expect_error(addcomp(y ~ s(income), d), "'income' .* '\\.'")
   expect_length(coef(addcomp(y ~ s(x) + factor(income), d)), 41)
+  expect_length(coef(addcomp(y ~ s(x) + dose, transform(d, dose = factor(id / 8)))), 40)
   expect_length(coef(addcomp(y ~ s(x) + code, transform(d, code = as.character(id)))), 40)
 })

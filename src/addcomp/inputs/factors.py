@@ -15,7 +15,9 @@ Level: TypeAlias = str | tuple[str, ...]
 
 def level_name(value: object) -> Level:
     """Name a level as R does, so that 3, 3.0 and "3" are the same level."""
-    if isinstance(value, str | tuple):
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, tuple):
         return value
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"

@@ -10,12 +10,16 @@ _NUMBER = re.compile(r"[\s(]*[-+\u2212]?[$€£]?(\d+([.,'\s]\d+)*\.?|[.,]\d+)([
 """A number as spreadsheets show it: perhaps with separators, a currency, a percent sign or brackets."""
 
 
+class Label(str):
+    """A level of a factor that its user asked for outside the formula, as R's users do."""
+
+
 def refuse_numbers_as_text(label: str, levels: Levels) -> None:
     """Raise an error if a column of text would evidently be numbers, but for a few values or its type.
 
     Whole numbers alone, such as postcodes, are labels.
     """
-    if not any(isinstance(value, str) for value in levels.values.values()):
+    if not any(isinstance(value, str) and not isinstance(value, Label) for value in levels.values.values()):
         return
     numbers, words = list[str](), list[str]()
     for name in levels.ordered():

@@ -19,6 +19,7 @@ import addcomp
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError, NotIdentifiableError
 from addcomp.inputs.tables import suggestion
+from addcomp.inputs.text import Label
 from addcomp.results.fit import Fit
 
 TAG = ".type"
@@ -52,7 +53,8 @@ def from_r(value: Any) -> Any:
         case None:
             return {name: from_r(item) for name, item in value.items()}
         case "factor":
-            return pd.Categorical.from_codes(np.maximum(value["codes"], 0) - 1, pd.Index(value["levels"]))
+            levels = pd.Index(list(map(Label if value["deliberate"] else str, value["levels"])), dtype=object)
+            return pd.Categorical.from_codes(np.maximum(value["codes"], 0) - 1, levels)
         case "logical":
             return pd.arrays.BooleanArray(value["values"] == 1, np.isnan(value["values"]))
         case "option":

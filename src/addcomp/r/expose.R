@@ -46,22 +46,6 @@ check_columns <- function(formula, data) {
   for (name in used[!vapply(data[used], is_column, NA)]) {
     refuse("'", name, "' must hold one number, date or string a row. Give a matrix as separate columns.")
   }
-  bare <- bare_names(formula[[length(formula)]])
-  wrapped <- setdiff(all.vars(formula), bare)
-  for (name in if ("." %in% bare) setdiff(used, wrapped) else intersect(used, bare)) {
-    check_not_numbers(data[[name]], name)
-  }
-}
-
-# The names that a formula's right side adds outside any function.
-bare_names <- function(term) {
-  if (head_of(term) == "-" && length(term) == 3) {
-    setdiff(bare_names(term[[2]]), all.vars(term[[3]]))
-  } else if (head_of(term) %in% c("+", "*", ":", "/", "^", "(", "%in%")) {
-    unlist(lapply(as.list(term)[-1], bare_names))
-  } else if (is.name(term)) {
-    as.character(term)
-  }
 }
 
 # Puts new rows, and values of the target, in the units of the fitted columns.
