@@ -80,6 +80,9 @@ SOURCES = {
     "filtered": lambda frame, folder: ds.dataset(files(frame, folder)).filter(ds.field("x") >= 0),
     "hive data set": lambda frame, folder: ds.dataset(partitioned(frame, folder), partitioning="hive"),
     "dask": lambda frame, folder: dd.from_pandas(frame, 3),
+    "dask renamed": lambda frame, folder: dd.from_pandas(frame.rename(columns={"v": "u"}), 3).rename(
+        columns={"u": "v"}
+    ),
     "dask objects": dask_objects,
     "dask mapped": lambda frame, folder: dd.from_map(lambda rows: frame[rows], [slice(50), slice(50, N)]),
     "dask files": lambda frame, folder: dd.read_parquet(files(frame, folder)),

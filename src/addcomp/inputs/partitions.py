@@ -91,6 +91,8 @@ def _before_text(series: Any, label: Any) -> Iterator[Any]:
         name = type(step).__name__
         if name in ("Assign", "AsType"):  # The user made it.
             return
+        if name == "RenameFrame":
+            label = dict(zip(step.columns, step.frame.columns, strict=True)).get(label, label)
         if name in ("FromPandas", "ArrowStringConversion"):
             collection: Any = dd.Series if step.ndim == 1 else dd.DataFrame
             source = step.operand("frame")._data if name == "FromPandas" else collection(step.frame)
