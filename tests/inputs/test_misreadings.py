@@ -128,11 +128,9 @@ def test_labels_that_look_like_numbers_are_a_factor(term, levels):
     assert schema.terms.levels == (tuple(sorted(levels)),)
 
 
-def test_a_categorical_is_taken_at_its_word():
+def test_fit_arrays_takes_a_categorical_at_its_word():
     X = DATA[["x"]].assign(v=pd.Categorical(np.resize(["1", "2", "NA"], N)))
     assert list(addcomp.fit_arrays(X, DATA.y).coefficients.index[1:]) == ["v2", "vNA"]
-    for data in (X.assign(y=DATA.y), pl.from_pandas(X.assign(y=DATA.y)).lazy()):
-        assert list(addcomp.fit("y ~ s(x) + v", data).coefficients.index[1:]) == ["v2", "vNA"]
 
 
 def test_many_dummies_suggest_a_factor():

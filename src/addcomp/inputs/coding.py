@@ -41,7 +41,7 @@ class Coding:
     ----------
     recipe : Recipe
     inferred : frozenset of int
-        The positions of the factors that the user did not declare, by ``factor()``, ``by=`` or a type.
+        The positions of the factors that are so only by the type of their column.
     """
 
     def __init__(self, formula: Formula, target: int, table: Table, roles: Mapping[str, str]) -> None:
@@ -72,11 +72,7 @@ class Coding:
         self.recipe = replace(recipe, columns=self._columns_as_read(recipe))
         asked = {p.variable.node for term in formula.parametric for p in term if p.coded}
         asked |= {by.variable.node for (by,) in by_effects}
-        self.inferred = frozenset(
-            position
-            for position, node in enumerate(self._factors)
-            if node not in asked and isinstance(node, Name) and not table.is_categorical(node.name)
-        )
+        self.inferred = frozenset(i for i, node in enumerate(self._factors) if node not in asked)
 
     @property
     def response_label(self) -> str:

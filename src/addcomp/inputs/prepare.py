@@ -119,7 +119,7 @@ def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any]) -> Pr
     for name in dict.fromkeys([*_free_columns(table, given), exposure]):
         variable = Variable.named(name)
         if is_frame(X) and name != exposure and Column.of(name, table[name]).kind in (CATEGORY, LOGICAL):
-            factors.append((Predictor(variable),))
+            factors.append((Predictor(variable, coded=table.is_categorical(name)),))
             spellings.append(variable.source)
         else:
             smooths.append(SmoothCall(f"s({name})", (variable,)))

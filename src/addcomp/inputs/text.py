@@ -37,5 +37,5 @@ def refuse_numbers_as_text(label: str, levels: Levels) -> None:
         return
     raise AddcompError(
         f"{label!r} holds {found}. Convert it to numbers, with missing values as NaN or NA. "
-        f"If each value is a level, write factor({label}), or make it a categorical."
+        f"If each value is a level, write factor({label}) in a formula, or give fit_arrays a categorical."
     )
