@@ -85,13 +85,15 @@ class Partitions:
     log_evidence : float
         The log of the sum over `PRIORS` of weight times marginal likelihood, less the log-likelihood
         of the smooth average. Both have a flat prior on the overall level.
+    level_error : float
+        The standard error of that level.
     """
 
     def __init__(self, points: Points, starts: Indices, mean_square: float) -> None:
         # In units of the mean's standard error no density exceeds 1, as the kernel's pruning assumes.
         total = points.precision.sum()
-        self._unit, share = total**-0.5, points.precision / total
-        y, smooth = ((each - share @ each) / self._unit for each in (points.y, points.smooth))
+        self.level_error, share = total**-0.5, points.precision / total
+        y, smooth = ((each - share @ each) / self.level_error for each in (points.y, points.smooth))
         self._pieces = _all_pieces(points, starts, y, share, np.sqrt(mean_square * total) * SPREAD)
         place = points.place[starts]
         self._intervals = len(starts) - 1
@@ -132,7 +134,7 @@ class Partitions:
             powers += weight * sums / mass
             cuts[:-1] += weight * cut_sums[:-1] / mass
             edf += weight * (parameters / mass.mean() - 1)
-        return Means(powers * self._unit, cuts[:, 0], cuts[:, 1], edf)
+        return Means(powers * self.level_error, cuts[:, 0], cuts[:, 1], edf)
 
     @property
     def kinds(self) -> Kinds:
@@ -157,7 +159,7 @@ class Partitions:
             # A piece takes a normal draw for each coefficient, and one for the value that it meets.
             uniform, normal = random.random(shape), random.standard_normal((*shape, DEGREE + 2))
             draws.append(self._pieces.sample(forward.messages, forward.log_degrees, uniform, normal))
-        return np.asarray(np.concatenate(draws) * self._unit)
+        return np.asarray(np.concatenate(draws) * self.level_error)
 
 
 def _all_pieces(points: Points, starts: Indices, y: Floats, precision: Floats, spread: Floats) -> Pieces:

@@ -23,7 +23,7 @@ LIKELY, CORNER_DISCOUNT = 0.1, 0.3
 """The probability from which a jump is located closely and drawn as a step; a corner counts for less."""
 
 CLIFF = 30.0
-"""How many times as steep as its surroundings, and as the whole curve, a short piece is a break."""
+"""How many times as steep as its surroundings a short piece is a break."""
 
 HOPELESS = 4.0
 """A deficit in log evidence that closer cuts seldom make up."""
@@ -57,8 +57,8 @@ class PiecewiseAverage:
         slope = np.abs(means.powers[:, 1:].sum(1)) / np.diff(self.basis.edges)
         padded = np.pad(slope, away)
         surroundings = np.maximum(padded[: -2 * away], padded[2 * away :])
-        overall = np.ptp(self.points.y) / np.ptp(self.points.x)
-        cliff = (np.diff(self.starts) <= ADJACENT) & (slope > CLIFF * np.maximum(surroundings, overall))
+        floor = self.posterior.level_error * np.ptp(self.points.y) / np.ptp(self.points.x)
+        cliff = (np.diff(self.starts) <= ADJACENT) & (slope > CLIFF * np.maximum(surroundings, floor))
         return np.asarray(means.jumps + means.corners * np.append(cliff, False))
 
     def finer(self) -> Indices | None:
