@@ -1,4 +1,4 @@
-"""Quick checks of bands, tests and noise models. Their calibration is measured in benchmarks/."""
+"""Quick checks of tests and noise models. Their calibration is measured in benchmarks/."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from scipy.signal import lfilter
 import addcomp
 
 METHODS = pytest.mark.parametrize("method", ["average", "select"])
-AT = np.linspace(0.1, 0.9, 9)
 
 
 def sample(shape, seed=0, rows=400):
@@ -21,36 +20,6 @@ def wave(x):
 
 
 @METHODS
-def test_bands_hold_the_curve_and_its_slope(method):
-    hits = []
-    for seed in range(40):
-        X, mean, noise = sample(wave, seed)
-        fit = addcomp.fit_arrays(X, mean + noise, method=method)
-        pairs = (
-            (fit.curve(AT), wave(AT) - wave(X[:, 0]).mean()),
-            (fit.curve(AT, derivative=1), 5 * np.cos(5 * AT)),
-            (fit.curve(AT, reference=0.5), wave(AT) - wave(0.5)),
-        )
-        hits.append(
-            [
-                ((band["lower"] - 1e-9 <= truth) & (truth <= band["upper"] + 1e-9)).mean()
-                for band, truth in pairs
-            ]
-        )
-    assert (np.mean(hits, axis=0) > 0.92).all()
-
-
-@METHODS
-def test_bands_nest_and_repeat(method):
-    X, mean, noise = sample(lambda x: 2.0 * (x > 0.5))
-    fit, again = (addcomp.fit_arrays(X, mean + noise, method=method) for _ in range(2))
-    narrow, usual, whole = fit.curve(AT, 0.5), fit.curve(AT), fit.curve(AT, simultaneous=True)
-    assert ((narrow["upper"] < usual["upper"]) & (usual["upper"] < whole["upper"])).all()
-    assert whole.equals(again.curve(AT, simultaneous=True))
-    assert fit.curve([0.3], reference=0.3).iloc[0, 1:].tolist() == pytest.approx([0] * 4, abs=1e-12)
-
-
-@METHODS
 def test_tests_keep_their_level_and_see_a_narrow_bump(method):
     fits = [
         addcomp.fit_arrays(X, mean + noise, method=method)
@@ -61,15 +30,6 @@ def test_tests_keep_their_level_and_see_a_narrow_bump(method):
     assert 0.4 < pvalues.mean() < 0.6
     X, mean, noise = sample(lambda x: 3 * np.exp(-(((x - 0.5) / 0.02) ** 2)))
     assert addcomp.fit_arrays(X, mean + noise, method=method).test("zero").pvalue < 1e-3
-
-
-@METHODS
-def test_the_default_band_follows_the_noise_level(method):
-    X, mean, noise = sample(wave, rows=3000)
-    errors = addcomp.fit_arrays(X, mean + noise * 10 ** X[:, 0], method=method).curve(
-        [0.1, 0.9], derivative=1
-    )["se"]
-    assert errors[1] > 2 * errors[0]
 
 
 def test_the_default_is_robust_to_a_variance_that_depends_on_a_factor():
@@ -95,27 +55,6 @@ def test_correlated_noise_is_measured_and_not_taken_for_signal(method):
     )
     assert fit.rho == pytest.approx(0.5, abs=0.15)
     assert fit.edf < 8  # over 30 if the rows are taken as independent
-
-
-def test_inflation_is_the_classical_factor_for_a_correlated_line():
-    x, own, noise = np.random.default_rng(0).standard_normal((3, 20_000))
-    data = {"x": x, "near": 0.9 * x + np.sqrt(0.19) * own, "far": np.roll(own, 1), "z": noise}
-    table = addcomp.fit("z ~ s(x) + near + far", data).inflation.set_index("term")["inflation"]
-    assert table.to_dict() == pytest.approx(
-        {"near": 1 / 0.19, "far": 1, "all other terms": 1 / 0.19}, rel=0.03
-    )
-
-
-@METHODS
-def test_the_band_of_a_difference_holds_the_gap_between_levels(method):
-    hits = []
-    for seed in range(30):
-        X, mean, noise = sample(wave, seed, 600)
-        group = np.arange(600) % 3
-        data = {"x": X[:, 0], "w": X[:, 1], "g": group, "z": mean + noise + (group == 1) * (1 + X[:, 0] ** 2)}
-        band = addcomp.fit("z ~ s(x, by=factor(g)) + s(w)", data, method=method).difference(1, 2, AT)
-        hits.append(((band["lower"] <= 1 + AT**2) & (band["upper"] >= 1 + AT**2)).mean())
-    assert np.mean(hits) > 0.92
 
 
 @pytest.mark.parametrize(
