@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp.arrays import Floats, Indices
+from addcomp.arrays import Floats, Mask
 from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
@@ -16,7 +16,14 @@ from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments
 from addcomp.moments.threads import InMemory
 from addcomp.noise.model import FittedNoise, NoiseModel
+from addcomp.noise.order import gaps, in_steps
 from addcomp.projection.adjustment import Adjustment
+
+EXACT_GAPS = 8
+"""Gaps of up to this many steps are counted exactly. Each length of gap costs two Gram matrices."""
+
+INDEPENDENT_GAP = 1024
+"""Steps beyond which rows count as independent: a correlation of 0.995 has then fallen below 0.01."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class AR1(NoiseModel):
     ----------
     order : str or array_like, optional
         The column that orders the rows, or one value a row. By default, the order of the table.
-        Rows that follow each other count as one step apart.
+        Gaps count: rows d steps apart have correlation ``rho**d``, where a step is the usual gap.
     rho : float, optional
         The correlation of neighbours, in (-1, 1). By default it is estimated.
     series : str or array_like, optional
@@ -56,8 +63,7 @@ class AR1(NoiseModel):
             )
         if self.order is None and self.series is None:
             return source
-        rows = gathered(source)
-        return InMemory(rows.take(serial_order(rows)), source.workers)
+        return InMemory(in_steps(gathered(source)), source.workers)
 
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> "Neighbours":
         """Sum over the pairs of neighbours."""
@@ -69,7 +75,7 @@ class AR1(NoiseModel):
         assert isinstance(sums, Neighbours)
         variance, degrees = adjustment.variance(known)
         # At worst, the share of a column that neighbours have in common is at the noise's own frequency.
-        alike = adjustment.slow_ratios(sums.lagged / 2) * rho
+        alike = adjustment.slow_ratios(sums.lagged(rho) / 2)
         blurred = variance * (1 + 2 * alike.max(initial=0.0) / (1 - abs(rho)))
         return FittedNoise(
             f"AR(1) with coefficient {rho:.3f}", variance, adjustment.everywhere(blurred), degrees
@@ -77,65 +83,87 @@ class AR1(NoiseModel):
 
 
 @dataclass(frozen=True)
-class Neighbours:
-    """Sums over the `pairs` of neighbouring rows a and b of a series, each times the root of its weight.
+class Pairs:
+    """Sums over `count` pairs of rows a and b, each times the root of its weight.
 
-    `lagged` sums ``a b' + b a'`` and `paired` sums ``a a' + b b'``. The first and the last row are kept
-    in `ends`, for the pair that joins one chunk to the next.
+    `lagged` sums ``a b' + b a'`` and `paired` sums ``a a' + b b'``.
+    """
+
+    lagged: Floats
+    paired: Floats
+    count: int
+
+    @classmethod
+    def of(cls, layout: Layout, rows: Rows, linked: Mask) -> "Pairs":
+        """Sum over the rows that are `linked` to the next; that has one entry fewer than `rows`."""
+        first = np.append(linked, False)
+        if not (used := first | np.roll(first, 1)).all():
+            rows, first = rows.take(np.flatnonzero(used)), first[used]
+        weights, design = layout.weights(rows), layout.design(rows)
+        lagged = design.gram(first * np.sqrt(weights * np.roll(weights, -1)), True)
+        return cls(lagged, design.gram(weights * first + weights * np.roll(first, 1)), int(first.sum()))
+
+    def __add__(self, other: "Pairs") -> "Pairs":
+        return Pairs(self.lagged + other.lagged, self.paired + other.paired, self.count + other.count)
+
+
+def gap_classes(steps: Floats) -> dict[int, Mask]:
+    """Return which of the gaps fall in each class. Long ones are rounded to powers of the root of 2."""
+    coarse = np.sqrt(2) ** np.rint(2 * np.log2(np.maximum(steps, 1)))
+    rounded = np.rint(np.where(steps <= EXACT_GAPS, np.maximum(steps, 1), coarse))
+    return {int(gap): rounded == gap for gap in np.unique(rounded[rounded <= INDEPENDENT_GAP])}
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The `Pairs` of neighbouring rows of a series, by the gap d between them: their correlation is rho^d.
+
+    The first and the last row are kept in `ends`, for the pair that joins one chunk to the next.
     """
 
     layout: Layout
-    ends: Rows
-    lagged: Floats
-    paired: Floats
-    pairs: int
+    ends: Rows | None
+    by_gap: dict[int, Pairs]
     rho: float | None = None
-    bounds = (-0.995, 0.995)
-    generalised = True
+    generalised: bool = True
+    bounds = (-0.995, 0.999)
 
     @classmethod
     def of(cls, layout: Layout, rows: Rows) -> "Neighbours":
-        """Sum over rows that are in order."""
-        weights, design = layout.weights(rows), layout.design(rows)
-        linked = np.append(np.ones(len(rows) - 1) if rows.groups is None else np.diff(rows.groups) == 0, 0.0)
-        lagged = design.gram(linked * np.sqrt(weights * np.roll(weights, -1)), True)
-        paired = design.gram(weights * (linked + np.roll(linked, 1)))
-        return cls(layout, rows.take(np.array([0, -1])), lagged, paired, int(linked.sum()))
+        """Sum over rows as `in_steps` returns them."""
+        by_gap = {gap: Pairs.of(layout, rows, linked) for gap, linked in gap_classes(gaps(rows)).items()}
+        return cls(layout, rows.take(np.array([0, -1])), by_gap)
 
     def __add__(self, later: "Neighbours") -> "Neighbours":
-        ends = Rows.joined([self.ends, later.ends])
-        seam = Neighbours.of(self.layout, ends.take(slice(1, 3)))
-        return Neighbours(
-            self.layout,
-            ends.take(slice(None, None, 3)),
-            self.lagged + seam.lagged + later.lagged,
-            self.paired + seam.paired + later.paired,
-            self.pairs + seam.pairs + later.pairs,
-        )
+        assert self.ends is not None and later.ends is not None
+        ends, by_gap = Rows.joined([self.ends, later.ends]), dict(self.by_gap)
+        for part in (Neighbours.of(self.layout, ends.take(slice(1, 3))), later):
+            for gap, pairs in part.by_gap.items():
+                by_gap[gap] = by_gap[gap] + pairs if gap in by_gap else pairs
+        return Neighbours(self.layout, ends.take(slice(None, None, 3)), by_gap)
+
+    def lagged(self, rho: float) -> Floats:
+        """Return the sum of ``rho^d (a b' + b a')``: what neighbours add to the covariance of the scores."""
+        nothing = np.zeros((self.layout.size,) * 2)
+        return sum((rho**gap * pairs.lagged for gap, pairs in self.by_gap.items()), nothing)
 
     def reduce(self, columns: Columns) -> "Neighbours":
         """Return the same for the model's columns."""
-        return replace(self, lagged=columns.reduce(self.lagged), paired=columns.reduce(self.paired))
+        by_gap = {
+            gap: Pairs(columns.reduce(pairs.lagged), columns.reduce(pairs.paired), pairs.count)
+            for gap, pairs in self.by_gap.items()
+        }
+        return replace(self, by_gap=by_gap)
 
     def whiten(self, gram: Floats, rho: float) -> tuple[Floats, float]:
         """Return ``B' C^-1 B`` and ``log det C``, where C is the correlation matrix."""
-        innovation = 1 - rho**2
-        return gram + (rho**2 * self.paired - rho * self.lagged) / innovation, self.pairs * np.log(innovation)
+        log_determinant = 0.0
+        for gap, pairs in self.by_gap.items():
+            link = rho**gap
+            gram = gram + (link**2 * pairs.paired - link * pairs.lagged) / (1 - link**2)
+            log_determinant += pairs.count * np.log1p(-(link**2))
+        return gram, log_determinant
 
     def blur(self, rho: float) -> float:
         """Return the long-run variance over that of a row."""
         return max((1 + rho) / (1 - rho), 1.0)
-
-
-def serial_order(rows: Rows) -> Indices:
-    """Return the permutation that puts the rows in order, one series after another."""
-    keys = [key for key in (rows.order, rows.groups) if key is not None]
-    index = np.lexsort(keys) if keys else np.arange(len(rows))
-    if rows.order is not None:
-        tied = np.logical_and.reduce([key[index[1:]] == key[index[:-1]] for key in keys])
-        if tied.any():
-            raise AddcompError(
-                f"The order of AR(1) noise repeats a value in {tied.sum():,} rows. "
-                "Give each row its own position, or label separate series with series=."
-            )
-    return index
