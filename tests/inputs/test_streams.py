@@ -85,8 +85,7 @@ def test_hive_partitions_are_columns(frame, tmp_path):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("x ~ s(w)", {"groups": "g"}, "groups="),
-        ("x ~ s(w)", {"order": "day"}, "order="),
+        ("x ~ s(w)", {"groups": [1, 2]}, "must name a column"),
         ("x ~ s(w)", {"weights": np.ones(600)}, "weights= must name a column"),
         ("x ~ s(w) + factor(day)", {}, rf"factor\(day\) has {limits.ABSORB_FROM} levels.*absorbed"),
         ("x ~ s(log(m - 9))", {}, "in 300 rows"),

@@ -35,7 +35,7 @@ class Coding:
     Parameters
     ----------
     roles : mapping
-        The columns that serve as ``weights``, ``groups`` and ``order``.
+        The columns that serve as ``weights``, ``groups``, ``blocks`` and ``order``.
 
     Attributes
     ----------
@@ -177,7 +177,7 @@ class Coding:
 
     def _columns_as_read(self, recipe: Recipe) -> tuple[Column, ...]:
         """Read numbers that only label groups as categories: long identifiers do not survive float64."""
-        labelling = [variable for variable in (*recipe.factors, recipe.groups) if variable]
+        labelling = [*recipe.factors, *recipe.groupings.values()]
         computed = [variable for variable in labelling if not isinstance(variable.node, Name)]
         computed += filter(
             None, (*recipe.numeric, *recipe.offsets, recipe.response, recipe.weights, recipe.order)

@@ -17,7 +17,7 @@ from addcomp.inputs.recipe import Census, counted_rows
 from addcomp.inputs.rows import Rows, Source
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.smooths import Predictor, SmoothCall
-from addcomp.inputs.streams import StreamedRows, check_roles, chunks_of, take_census
+from addcomp.inputs.streams import StreamedRows, check_roles, chunks_of, group_numbers, take_census
 from addcomp.inputs.tables import Table, is_frame, suggestion
 from addcomp.inputs.text import refuse_numbers_as_text
 
@@ -49,6 +49,7 @@ def prepare(
     target: str | None,
     weights: Any = None,
     groups: Any = None,
+    blocks: Any = None,
     order: Any = None,
     progress: bool | None = None,
     workers: int | None = None,
@@ -61,14 +62,14 @@ def prepare(
         All but a table in memory are streamed, with one pass here to find the levels.
     target : str or None
         A smooth term's label, its variable, or a column inside that. By default the first ``s(x)``.
-    weights, groups, order : str or array_like, optional
+    weights, groups, blocks, order : str or array_like, optional
         A column's name, or one value a row.
     progress : bool, optional
         Whether streamed data shows a progress bar. By default, on a terminal when a pass is long.
     workers : int, optional
         The most threads that work on streamed data at once.
     """
-    given = _given(weights, groups, order)
+    given = _given(weights=weights, groups=groups, blocks=blocks, order=order)
     chunks = chunks_of(data, workers)
     if chunks:
         check_roles(given)
@@ -76,22 +77,21 @@ def prepare(
     parsed = Formula.parse(formula, _free_columns(table, given))
     coding = Coding(parsed, parsed.target(target), table, _roles(table, given))
     if chunks:
-        schema = _schema(parsed, coding, take_census(chunks, coding, progress))
-        prepared = Prepared(schema, StreamedRows(chunks, schema, progress, workers))
+        census = take_census(chunks, coding, progress)
+        schema = _schema(parsed, coding, census)
+        prepared = Prepared(schema, StreamedRows(chunks, schema, progress, workers, group_numbers(census)))
     else:
         prepared = _in_memory(parsed, coding, table)
     _warn_of_missing(prepared.schema)
     return prepared
 
 
-def prepare_arrays(
-    X: Any, z: Any, *, target: int | str, weights: Any = None, groups: Any = None, order: Any = None
-) -> Prepared:
+def prepare_arrays(X: Any, z: Any, *, target: int | str, **roles: Any) -> Prepared:
     """Read a response and a matrix or frame: a smooth term for each numeric column, else a factor.
 
     Columns of float64 are not copied unless rows are dropped.
     """
-    given = _given(weights, groups, order)
+    given = _given(**roles)
     if not given and type(target) is int and _are_clean_floats(X, z):
         return Prepared(_matrix_schema(X.shape[1], target), Rows(z, tuple(X.T)))
     prepared = _from_arrays(X, z, target, given)
@@ -144,8 +144,7 @@ def _target_column(names: tuple[str, ...], target: object) -> str:
     return names[target]
 
 
-def _given(weights: Any, groups: Any, order: Any) -> dict[str, Any]:
-    roles = {"weights": weights, "groups": groups, "order": order}
+def _given(**roles: Any) -> dict[str, Any]:
     return {role: value for role, value in roles.items() if value is not None}
 
 

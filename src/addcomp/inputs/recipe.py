@@ -28,6 +28,8 @@ class Census:
         Rows with a negative weight.
     levels : tuple of Levels
         For each factor, then each crossing.
+    groupings : tuple of Levels
+        For the groups and the blocks, in data that is read in chunks.
     """
 
     count: int
@@ -36,6 +38,7 @@ class Census:
     infinite: Counter[str]
     negative: int
     levels: tuple[Levels, ...] = ()
+    groupings: tuple[Levels, ...] = ()
 
     def __add__(self, other: "Census") -> "Census":
         return Census(
@@ -45,6 +48,7 @@ class Census:
             self.infinite + other.infinite,
             self.negative + other.negative,
             tuple(mine + theirs for mine, theirs in zip(self.levels, other.levels, strict=True)),
+            tuple(mine + theirs for mine, theirs in zip(self.groupings, other.groupings, strict=True)),
         )
 
     def check(self) -> None:
@@ -68,7 +72,7 @@ class Evaluated:
     factors: tuple[Factor, ...]
     offset: Floats | None
     weights: Floats | None
-    groups: Factor | None
+    groupings: dict[str, Factor]
     order: Floats | None
     kept: Mask | None
     faults: Census
@@ -99,6 +103,12 @@ class Recipe:
     weights: Variable | None = None
     groups: Variable | None = None
     order: Variable | None = None
+    blocks: Variable | None = None
+
+    @property
+    def groupings(self) -> dict[str, Variable]:
+        """The variables that label groups for the noise model, by their fields in `Rows`."""
+        return {role: found for role, found in (("groups", self.groups), ("blocks", self.blocks)) if found}
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -136,7 +146,7 @@ class Recipe:
                 (*factors, *(cross([factors[member] for member in members]) for members in self.crossings)),
                 offset,
                 weights,
-                computer.factor(self.groups) if self.groups else None,
+                {role: computer.factor(variable) for role, variable in self.groupings.items()},
                 computer.numbers(self.order) if self.order else None,
                 kept,
                 Census(count, dropped, missing, computer.infinite, negative),

@@ -25,6 +25,8 @@ class Rows:
         Level numbers of the clusters, or of the series under serial noise. Every level occurs.
     order : ndarray or None
         The ordering column under serial noise.
+    blocks : ndarray or None
+        Level numbers of a second grouping: the strata of a survey, or the second way of clustering.
     """
 
     response: Floats
@@ -33,6 +35,7 @@ class Rows:
     weights: Floats | None = None
     groups: Codes | None = None
     order: Floats | None = None
+    blocks: Codes | None = None
 
     def __len__(self) -> int:
         return len(self.response)
@@ -46,6 +49,7 @@ class Rows:
             None if self.weights is None else self.weights[index],
             None if self.groups is None else self.groups[index],
             None if self.order is None else self.order[index],
+            None if self.blocks is None else self.blocks[index],
         )
 
     @classmethod

@@ -52,14 +52,17 @@ class Schema:
     def rows(self, evaluated: Evaluated) -> Rows:
         """Number the levels of evaluated variables as the terms do."""
         evaluated.faults.check()
-        groups = evaluated.groups
+        numbered = {
+            role: each.renumbered(each.occurs.cumsum() - 1) for role, each in evaluated.groupings.items()
+        }
         return Rows(
             evaluated.response,
             evaluated.numeric,
             tuple(self._codes(position, factor) for position, factor in enumerate(evaluated.factors)),
             evaluated.weights,
-            None if groups is None else groups.renumbered(groups.occurs.cumsum() - 1),
+            numbered.get("groups"),
             evaluated.order,
+            numbered.get("blocks"),
         )
 
     def to_numbers(self, variable: int, values: Any) -> Floats:

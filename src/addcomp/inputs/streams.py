@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from addcomp import limits
 from addcomp.errors import AddcompError
 from addcomp.extras import require
 from addcomp.inputs.chunks import Chunks, PolarsChunks, Task, progress_bar
 from addcomp.inputs.coding import Coding
+from addcomp.inputs.factors import Level, Levels
 from addcomp.inputs.recipe import Census, Recipe
 from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 from addcomp.inputs.schema import Schema
@@ -18,6 +21,9 @@ from addcomp.inputs.tables import Table
 from addcomp.inputs.text import refuse_numbers_as_text
 
 _IN_MEMORY = "or read the data into memory"
+
+Numbers = tuple[dict[Level, int], ...]
+"""For each grouping of the noise model, the number of each level."""
 
 
 def chunks_of(data: Any, workers: int | None) -> Chunks | None:
@@ -43,17 +49,18 @@ def chunks_of(data: Any, workers: int | None) -> Chunks | None:
 
 
 def check_roles(given: Mapping[str, object]) -> None:
-    """Refuse the weights, groups and order that streamed data cannot have."""
+    """Refuse weights, groups and orders that are given as values, which streamed data cannot have."""
     for role, value in given.items():
-        if role != "weights":
-            raise AddcompError(
-                f"Noise with {role}= needs all rows at once, and this data is read in chunks. "
-                f"Use noise without {role}=, {_IN_MEMORY}."
-            )
         if not isinstance(value, str):
+            subject = "weights=" if role == "weights" else "each variable of the noise"
             raise AddcompError(
-                f"With data read in chunks, weights= must name a column. Name one, {_IN_MEMORY}."
+                f"With data read in chunks, {subject} must name a column. Name one, {_IN_MEMORY}."
             )
+
+
+def group_numbers(census: Census) -> Numbers:
+    """Number the levels of each grouping, alike for all chunks."""
+    return tuple({name: number for number, name in enumerate(each.ordered())} for each in census.groupings)
 
 
 def take_census(chunks: Chunks, coding: Coding, progress: bool | None) -> Census:
@@ -73,6 +80,7 @@ class StreamedRows:
     schema: Schema
     progress: bool | None
     workers: int | None = None
+    numbers: Numbers = ()
 
     def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Map `function` over `items`."""
@@ -86,7 +94,7 @@ class StreamedRows:
         self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None
     ) -> Statistic:
         """Add up `statistic` over the chunks that have rows."""
-        task = partial(_statistic, self.schema, statistic)
+        task = partial(_statistic, self.schema, self.numbers, statistic)
         result = _pass(self.chunks, self.schema.recipe, task, description, self.progress)
         if result is None:
             raise AddcompError("The data had rows in the first pass and now has none. It must not change.")
@@ -105,11 +113,21 @@ def _pass(
 
 
 def _census(recipe: Recipe, inferred: frozenset[int], table: Table) -> Census:
-    return _without_large_factors(recipe, inferred, recipe.evaluate(table).census())
+    evaluated = recipe.evaluate(table)
+    census = replace(evaluated.census(), groupings=tuple(map(Levels.of, evaluated.groupings.values())))
+    return _without_large_factors(recipe, inferred, census)
 
 
-def _statistic(schema: Schema, statistic: Callable[[Rows], Statistic], table: Table) -> Statistic | None:
-    rows = schema.rows(schema.recipe.evaluate(table))
+def _statistic(
+    schema: Schema, numbers: Numbers, statistic: Callable[[Rows], Statistic], table: Table
+) -> Statistic | None:
+    evaluated = schema.recipe.evaluate(table)
+    rows = schema.rows(evaluated)
+    for (role, factor), known in zip(evaluated.groupings.items(), numbers, strict=True):
+        codes: Any = factor.renumbered(np.array([known.get(name, -1) for name in factor.names]))
+        if (codes < 0).any():
+            raise AddcompError("The data has a group that it lacked in the first pass. It must not change.")
+        rows = replace(rows, **{role: codes})
     return statistic(rows) if len(rows) else None
 
 

@@ -12,6 +12,7 @@ from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
 from addcomp.inputs.rows import Rows, Source, gathered
+from addcomp.inputs.streams import StreamedRows
 from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments
 from addcomp.moments.threads import InMemory
@@ -63,6 +64,11 @@ class AR1(NoiseModel):
             )
         if self.order is None and self.series is None:
             return source
+        if isinstance(source, StreamedRows):
+            raise AddcompError(
+                "AR1 with order= or series= needs all rows at once, and this data is read in chunks. "
+                "Use Serial, or read the data into memory."
+            )
         return InMemory(in_steps(gathered(source)), source.workers)
 
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> "Neighbours":
@@ -122,7 +128,7 @@ class Neighbours:
     """
 
     layout: Layout
-    ends: Rows | None
+    ends: Rows
     by_gap: dict[int, Pairs]
     rho: float | None = None
     generalised: bool = True
@@ -135,7 +141,6 @@ class Neighbours:
         return cls(layout, rows.take(np.array([0, -1])), by_gap)
 
     def __add__(self, later: "Neighbours") -> "Neighbours":
-        assert self.ends is not None and later.ends is not None
         ends, by_gap = Rows.joined([self.ends, later.ends]), dict(self.by_gap)
         for part in (Neighbours.of(self.layout, ends.take(slice(1, 3))), later):
             for gap, pairs in part.by_gap.items():

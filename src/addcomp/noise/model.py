@@ -54,7 +54,7 @@ class NoiseModel:
     """A model of the noise. The defaults suit independent rows; the fit calls the methods in this order."""
 
     def roles(self) -> dict[str, ArrayLike | None]:
-        """Return the user's columns that become ``Rows.groups`` and ``Rows.order``, by those names."""
+        """Return the user's columns that become the ``groups``, ``blocks`` and ``order`` of `Rows`."""
         return {}
 
     def arrange(self, source: Source, terms: Terms) -> Source:

@@ -126,6 +126,7 @@ VARIABLES = Record(
     weights=Entry("weights", NoneOr(VARIABLE)),
     groups=Entry("groups", NoneOr(VARIABLE)),
     order=Entry("order", NoneOr(VARIABLE)),
+    blocks=Entry("blocks", NoneOr(VARIABLE), None),
 )
 SMOOTH = Record(
     Smooth,
