@@ -5,5 +5,9 @@ import addcomp
 
 @pytest.fixture(scope="session")
 def target_of():
-    """Give a function that returns what the estimator is told about the first column's curve."""
-    return lambda X, z: addcomp.fit_arrays(X.reshape(len(z), -1), z, noise="equal")._inference.targets[0]
+    """Give a function that returns what the estimator is told about a formula's first curve."""
+
+    def target(x, z, formula="z ~ s(x)", **others):
+        return addcomp.fit(formula, {"x": x, "z": z, **others}, noise="equal")._inference.targets[0]
+
+    return target

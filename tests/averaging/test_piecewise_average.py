@@ -7,6 +7,7 @@ import pytest
 from scipy.ndimage import median_filter
 from scipy.special import logsumexp, softmax
 
+from addcomp.averaging import average as estimator
 from addcomp.averaging import error, finding, outliers, partitions, pieces
 from addcomp.averaging.points import Points
 from addcomp.averaging.smooth import SmoothAverage
@@ -54,6 +55,15 @@ def test_staircases_are_weighed_by_bayes_rule(monkeypatch):
     assert found.kinds == pytest.approx((flat, 0, 1 - flat), abs=1e-4)
     draws = found.sample(20_000, np.random.default_rng(0))
     np.testing.assert_allclose(draws[:, :, 0].mean(0), weights @ curves, atol=0.01)
+
+
+def test_a_corner_is_not_counted_as_a_jump(monkeypatch):
+    monkeypatch.setattr(partitions, "PRIORS", [partitions.PartitionPrior(1, 2, 2, (0, 1, 0, 0))])
+    found = partitions.Partitions(scatter(0.7), np.array([0, 15, 40]), 0.5)
+    assert min(found.means.jumps[1], found.means.corners[1]) > 0.05
+    assert found.kinds == pytest.approx(
+        (0, 1 - found.means.jumps[1] - found.means.corners[1], found.means.jumps[1]), abs=1e-4
+    )
 
 
 def test_an_unlikely_jump_is_one_straight_ramp_over_the_intervals_beside_it(monkeypatch):
@@ -106,7 +116,7 @@ def test_an_outlier_leaves_its_point_but_stays_in_the_mean(target_of):
 @pytest.mark.parametrize("weight", [0.3, 1])
 def test_the_mixed_error_follows_the_law_of_total_variance(weight, target_of):
     x, own, noise = np.random.default_rng(0).standard_normal((3, 300))
-    target = target_of(np.column_stack([x, x + own]), np.abs(x) + noise)
+    target = target_of(x, np.abs(x) + noise, "z ~ s(x) + s(w)", w=x + own)
     smooth, projection, x = SmoothAverage(target), target.projection, target.marginal.values
     points = Points.of(target, smooth.mean, smooth.edf, np.full(len(x), projection.variance))
     average = pieces.piecewise_average(points, smooth.mean_square, smooth.occam_penalty)
@@ -133,3 +143,22 @@ def test_the_mixed_error_follows_the_law_of_total_variance(weight, target_of):
     found = error.mixture_error(target, smooth, average, weight, difference)
     np.testing.assert_allclose(variance(found), expected, rtol=5e-3)
     np.testing.assert_allclose(found.passed_on, weight * known, atol=1e-6 * known.max())
+
+
+def test_the_estimate_mixes_two_centred_curves_by_their_weights(monkeypatch, target_of):
+    x, noise = np.random.default_rng(0).standard_normal((2, 300))
+    target = target_of(x, 5.0 * (x > 0) + noise)
+    x, rows = target.marginal.values, target.tallies.count[target.filled]
+
+    def at_weight(weight):
+        monkeypatch.setattr(estimator, "expit", lambda _: weight)
+        return estimator.average(target, target.projection.variance * (1 + np.exp(x / 2)))
+
+    smooth, mixed, piecewise = map(at_weight, (0, 0.3, 1))
+    difference = piecewise.curve(x) - smooth.curve(x)
+    np.testing.assert_allclose(mixed.curve(x), smooth.curve(x) + 0.3 * difference, atol=1e-12)
+    np.testing.assert_allclose(mixed.error().others[1](x), np.sqrt(0.3 * 0.7) * difference, atol=1e-12)
+    assert rows @ piecewise.curve(x) == pytest.approx(0, abs=1e-9)
+    assert mixed.finding.edf == pytest.approx(0.7 * smooth.finding.edf + 0.3 * piecewise.finding.edf)
+    assert dict(mixed.finding.weights)["with breaks"] == pytest.approx(0.3, abs=1e-3)
+    assert (mixed.finding.breaks, piecewise.finding.breaks) == ((), pytest.approx([0], abs=0.05))

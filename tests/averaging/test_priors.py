@@ -47,6 +47,11 @@ def test_warps_are_monotone_maps_onto_the_unit_interval(median):
         assert np.interp(median, U, scales[0][:, -1]) == pytest.approx(0.5)
 
 
+def test_cycles_are_the_fourier_basis():
+    expected = [wave(2 * np.pi * k * U) for k in (1, 2, 3) for wave in (np.cos, np.sin)]
+    np.testing.assert_allclose(priors.cycles(U, 6).T, expected, atol=1e-12)
+
+
 def test_a_family_shares_its_weight():
     found = priors.Priors.of([(0.6, [(0, np.ones(2)), (2, np.ones(3))]), (0.4, [(1, np.ones(1))])])
     assert found.weights.tolist() == [0.3, 0.3, 0.4]

@@ -50,6 +50,7 @@ def case(request, target_of):
     dense = SimpleNamespace(
         X=X,
         weights=weights,
+        edf=np.einsum("kij,ji->k", gains, X),
         mean=weights @ means,
         gain=np.tensordot(weights, gains, 1),
         within=np.tensordot(weights, kernels - gains @ X @ kernels, 1),
@@ -73,6 +74,23 @@ def test_the_mean_and_the_evidence_are_those_of_the_mixture(case):
 def test_the_degrees_of_freedom_are_the_trace_of_the_hat_matrix(case):
     _, found, dense = case
     assert found.edf == pytest.approx(np.trace(dense.X @ dense.gain))
+
+
+def test_faint_candidates_count_as_flat_or_as_a_line(case):
+    _, found, dense = case
+    # After the zero curve come the lines, then each other candidate alone and around a line in turn.
+    lines, start = slice(1, 1 + smooth.AMPLITUDES), 1 + smooth.AMPLITUDES
+    weights, faint = dense.weights, dense.edf < smooth.FAINT
+    flat = weights[:start] @ faint[:start] + weights[start::2] @ faint[start::2]
+    linear = weights[lines] @ ~faint[lines] + weights[start + 1 :: 2] @ faint[start::2]
+    assert found.kinds == pytest.approx((flat, linear, 0))
+
+
+def test_a_periodic_curve_has_no_line(target_of):
+    x, noise = np.random.default_rng(0).uniform(size=(2, 200))
+    found = smooth.SmoothAverage(target_of(x, np.cos(2 * np.pi * x) + noise, "z ~ s(x, bs='cc', period=1)"))
+    assert found.weights.around.sum() == found.kinds.linear == 0
+    assert found.weights.alone.sum() == pytest.approx(1)
 
 
 def test_the_covariances_are_those_of_the_mixture(case):
