@@ -76,7 +76,8 @@ def test_the_degrees_of_freedom_are_the_trace_of_the_hat_matrix(case):
     assert found.edf == pytest.approx(np.trace(dense.X @ dense.gain))
 
 
-def test_faint_candidates_count_as_flat_or_as_a_line(case):
+def test_faint_candidates_count_as_flat_or_as_a_line(case, monkeypatch):
+    monkeypatch.setattr(smooth, "FAINT", 1.5)  # with no other term, no candidate is fainter than 2/3
     _, found, dense = case
     # After the zero curve come the lines, then each other candidate alone and around a line in turn.
     lines, start = slice(1, 1 + smooth.AMPLITUDES), 1 + smooth.AMPLITUDES
