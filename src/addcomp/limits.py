@@ -26,3 +26,6 @@ MAX_GROUP_ENTRIES = 500_000_000
 
 MAX_FILE_BYTES = 1 << 30
 """Contents of a saved fit before compression. The covariance of `MAX_COLUMNS` coefficients takes a fifth."""
+
+MAX_MATRIX = 200_000_000
+"""Entries of a curve's covariance matrix, or of its draws."""

@@ -69,7 +69,7 @@ def test_dates_lie_on_a_date_axis_and_durations_are_in_days(data):
 def test_many_rows_are_thinned_but_keep_their_extremes():
     x, noise = np.random.default_rng(0).normal(size=(2, 100_000))
     fit = addcomp.fit_arrays(x, x + noise)
-    ax = fit.plot(residuals=True)
+    ax = fit.plot(residuals="points")
     assert len(drawn(ax, PathCollection).get_offsets()) == 10_000
     assert len(drawn(ax, LineCollection).get_segments()) <= 1501
     points = drawn(fit.plot_residuals().axes[0], PathCollection).get_offsets()

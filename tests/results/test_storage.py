@@ -101,7 +101,7 @@ def assert_same(one, other, place="fit"):
 def test_every_field_comes_back_exactly(formula, options, tmp_path):
     fit = addcomp.fit(formula, version_1.table(), **options)
     fit.save(tmp_path / "fit")
-    assert_same(schema.Saved(fit._model, fit._uncertainty, fit._checks), read(tmp_path / "fit"))
+    assert_same(schema.Saved(fit._model, *fit._inferred), read(tmp_path / "fit"))
 
 
 def test_the_schema_leaves_out_no_field():

@@ -47,7 +47,12 @@ def parametric_map(layout: Layout, columns: Columns, gram: Floats) -> tuple[tupl
 
 
 def level_map(schema: Schema, layout: Layout, columns: Columns, totals: Floats) -> Floats:
-    """Return the matrix (curves, other columns) that gives the height of each curve of ``s(x, by=g)``.
+    """Return `level_means` for the joint fit's other columns: shape (curves, other columns)."""
+    return np.asarray(columns.from_raw(level_means(schema, layout, totals).T)[: columns.nuisance_size].T)
+
+
+def level_means(schema: Schema, layout: Layout, totals: Floats) -> Floats:
+    """Return the matrix (curves, raw columns) that gives the height of each curve of ``s(x, by=g)``.
 
     It is the weighted mean over all rows of the other terms that involve g, with g set to the curve's
     level. `totals` are the raw columns' weighted sums. A level that never meets some level of
@@ -68,7 +73,7 @@ def level_map(schema: Schema, layout: Layout, columns: Columns, totals: Floats) 
                     means[list(cells), at] = totals[at].sum() / totals[layout.constant]
                 else:
                     means[list(cells), at] = totals[at] / level_weights[list(cells)]
-    return np.asarray(columns.from_raw(means.T)[: columns.nuisance_size].T)
+    return means
 
 
 def _cells_by_partner(schema: Schema, factor: int | None, by: int) -> list[dict[int, int]]:

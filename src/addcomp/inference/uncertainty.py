@@ -47,8 +47,8 @@ class Uncertainty:
         errors, unit = [estimate.error() for estimate in solution.estimates], layout.response.spread
         names, parametric = parametric_map(layout, columns, solution.gram)
         reported = np.vstack([parametric, level_map(solution.schema, layout, columns, solution.totals)])
-        maps, displaced = _error_maps(solution, errors, reported)
-        covariance = _covariance(solution, maps, exact=errors[0].exact)
+        maps, displaced = error_maps(solution, errors, reported)
+        covariance = mapped_covariance(solution, maps, exact=errors[0].exact)
         size = len(maps) - len(reported)
         named, shared = slice(size, size + len(names)), np.r_[:size, size + len(names) : len(maps)]
         spreads = _spreads(solution, errors, unit * _scaled_root(submatrix(covariance, shared)))
@@ -67,7 +67,7 @@ class Uncertainty:
         )
 
 
-def _error_maps(solution: Solution, errors: list[Error], reported: Floats) -> tuple[Floats, Floats]:
+def error_maps(solution: Solution, errors: list[Error], reported: Floats) -> tuple[Floats, Floats]:
     """Return the map (results, columns) from the scores to the results, and ``R H W'X``.
 
     A curve's error is its smoother times its adjusted scores. With ``H = (W'W + penalty)^-1``, the other
@@ -84,7 +84,7 @@ def _error_maps(solution: Solution, errors: list[Error], reported: Floats) -> tu
     return np.vstack([curves, others]), displaced
 
 
-def _covariance(solution: Solution, maps: Floats, *, exact: bool) -> Floats:
+def mapped_covariance(solution: Solution, maps: Floats, *, exact: bool) -> Floats:
     """Return ``M V M'`` for the `maps` M, where V is the scores' covariance plus the other terms' prior."""
     joint, noise, count = solution.joint, solution.noise, solution.joint.columns.nuisance_size
     working = noise.variance * joint.gram[:-1, :-1] if noise.working is None else noise.working

@@ -106,7 +106,7 @@ class Variable:
     @property
     def names(self) -> tuple[str, ...]:
         """The columns that it uses, and pi if it appears."""
-        return _names(self.node)
+        return names_in(self.node)
 
     def describe(self, columns: Mapping[str, Column]) -> Column:
         """Return the kind of its values."""
@@ -200,7 +200,7 @@ def _choices(tree: ast.expr, leaves: Mapping[str, Node]) -> list[ast.expr]:
             pass
         case _:
             choices = [tree]
-    if not choices or any(_names(_convert(choice, leaves)) for choice in choices):
+    if not choices or any(names_in(_convert(choice, leaves)) for choice in choices):
         raise AddcompError("Inside a function, %in% needs its values written out, as in g %in% c('a', 'b').")
     return choices
 
@@ -224,9 +224,10 @@ def _spellings(constant: Node) -> set[Level]:
     return {level_name(constant), level_name(bool(constant) if constant in (0, 1) else constant)}
 
 
-def _names(node: Node) -> tuple[str, ...]:
+def names_in(node: Node) -> tuple[str, ...]:
+    """Return the columns in an expression, once for each use."""
     if isinstance(node, Call):
-        return tuple(name for argument in node.arguments for name in _names(argument))
+        return tuple(name for argument in node.arguments for name in names_in(argument))
     return (node.name,) if isinstance(node, Name) else ()
 
 
@@ -275,7 +276,7 @@ class Scope:
         function, nodes = _LOGICAL[node.function], list(node.arguments)
         for side in range(2 if len(nodes) == 2 else 0):
             name, other = nodes[side], nodes[1 - side]
-            if not isinstance(name, Name) or name.name not in self.columns or _names(other):
+            if not isinstance(name, Name) or name.name not in self.columns or names_in(other):
                 continue
             other = float(self.numbers(other)) if isinstance(other, Call) else other
             values, column = self.values[name.name], self.columns[name.name]

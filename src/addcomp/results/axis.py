@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import Formatter, MaxNLocator
+from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from scipy.interpolate import make_interp_spline
 
 from addcomp.arrays import Floats
 from addcomp.results.grid import occupied
 from addcomp.results.model import Curve, Model
+from addcomp.results.raw import RawColumn
 from addcomp.results.stretches import joined, positions
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -47,6 +48,26 @@ def label_target(ax: Axes, model: Model) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, kind.tz))  # type: ignore[no-untyped-call]
         note = f" ({kind.tz})" if kind.tz else ""
     ax.set_xlabel(model.target + note, **PLAIN)
+    if raw := RawColumn.of(model):
+        ax.xaxis.set_major_locator(_RawLocator(raw))
+        ax.xaxis.set_major_formatter(lambda x, _: _number(raw.values(np.array([x]))[0], 10))
+        ax.set_xlabel(f"{raw.name}, on the scale of {model.target}", **PLAIN)
+
+
+class _RawLocator(Locator):
+    """Ticks at round values of a raw column, on an axis whose coordinates are the transformed values."""
+
+    def __init__(self, raw: RawColumn) -> None:
+        self.raw = raw
+
+    def __call__(self) -> Any:
+        assert self.axis is not None
+        low, high = sorted(self.axis.get_view_interval())
+        return self.raw.ticks(low, high, TICKS)
+
+
+def _number(value: float, digits: int) -> str:
+    return Formatter.fix_minus(f"{value:z,.{digits}g}" if abs(value) >= 1e4 else f"{value:z.{digits}g}")
 
 
 def shorten_gaps(ax: Axes, model: Model, curves: Iterable[Curve]) -> None:
@@ -81,6 +102,10 @@ def _ticks(model: Model, low: float, high: float, count: int) -> Iterator[tuple[
     """Yield about `count` round values of a stretch with their labels, or else its middle."""
     kind = shown(model, np.zeros(0))
     found: Any = []
+    if raw := RawColumn.of(model):
+        for x in raw.ticks(low, high, count) if high > low else [low]:
+            yield x, _number(raw.values(np.array([x]))[0], 10 if high > low else 6)
+        return
     if high > low and kind.dtype.kind == "M":
         locator = dates.AutoDateLocator(kind.tz, minticks=2, maxticks=count + 4)  # type: ignore[no-untyped-call]
         found = locator.tick_values(*dates.num2date([low, high], kind.tz))  # type: ignore[no-untyped-call]

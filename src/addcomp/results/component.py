@@ -9,8 +9,12 @@ from addcomp.errors import AddcompError
 from addcomp.estimate import Finding
 from addcomp.extras import require
 from addcomp.inference.tests import TestResult
-from addcomp.results.curves import BandSettings, curve_band, gap_band
-from addcomp.results.grid import curve_points, drawing_points, shared_points
+from addcomp.moments.threads import serial_blas
+from addcomp.results.curves import Quantity
+from addcomp.results.estimands import checked_level
+from addcomp.results.extremes import lowest
+from addcomp.results.grid import curve_points, shared_points
+from addcomp.results.raw import RawColumn, heading
 from addcomp.results.state import State
 
 if TYPE_CHECKING:
@@ -60,40 +64,46 @@ class Component(State):
         reference: Any = None,
         *,
         group: object = None,
+        scale: str = "link",
+        main_effect: bool = False,
     ) -> "pd.DataFrame":
         """Return the curve with a band that allows for the choice of model.
 
         Parameters
         ----------
-        at : array_like, optional
+        at : array_like or mapping, optional
             Values of the target; by default 200 over its range, of which few lie in a wide gap.
+            For ``s(log(income))`` they are logarithms, unless given as ``{"income": [2e4, 5e4]}``.
         level : float
             The band's coverage.
         simultaneous : bool
             Whether the band holds at all of `at` at once, rather than at each point.
         derivative : {0, 1, 2}
             A derivative ignores jumps. For dates and durations it is per day, as ``attrs["unit"]`` says.
-        reference : scalar, optional
+        reference : scalar or mapping, optional
             Report ``s(x) - s(reference)`` in place of the centred curve.
         group : optional
             One level of the ``by`` factor; by default all, with a ``group`` column.
+        scale : {"link", "response"}
+            The curve itself, or the adjusted mean: the mean prediction if all rows had this value of x.
+        main_effect : bool
+            Whether each level's curve includes the level's height, measured from the mean of all rows.
 
         Returns
         -------
         DataFrame
-            Columns x, estimate, se, lower and upper.
+            Columns x, estimate, se, lower and upper; then the raw column of a transformed target.
         """
-        settings = BandSettings.of(self._model, level, simultaneous, derivative, reference)
+        quantity = Quantity.of(self._model, derivative, reference, scale, main_effect)
         given = None if at is None else self._numbers(at, self._indices(group))
 
         def columns(index: int) -> dict[str, Any]:
             x = curve_points(self._model.curves[index]) if given is None else given
-            return self._columns(curve_band(self._model, self._uncertainty, index, x, settings))
+            return self._columns(
+                self._estimand(index, quantity).band(x, level, simultaneous=simultaneous), at
+            )
 
-        table = self._stacked(group, columns)
-        if derivative and (unit := self._model.schema.unit(self._variable)):
-            table.attrs["unit"] = f"per {unit}" + " squared" * (derivative == 2)
-        return table
+        return self._with_unit(self._stacked(group, columns), derivative)
 
     def difference(
         self,
@@ -103,6 +113,8 @@ class Component(State):
         level: float = 0.95,
         simultaneous: bool = False,
         reference: Any = None,
+        *,
+        scale: str = "link",
     ) -> "pd.DataFrame":
         """Return the gap between two levels of the ``by`` factor, `first` less `second`, as `curve` does.
 
@@ -113,16 +125,103 @@ class Component(State):
         """
         import pandas as pd
 
-        settings = BandSettings.of(self._model, level, simultaneous, 0, reference)
+        quantity, pair = Quantity.of(self._model, 0, reference, scale), self._pair(first, second)
+        x = self._shared_points(pair) if at is None else self._numbers(at, list(pair))
+        return pd.DataFrame(
+            self._columns(self._gap(pair, quantity).band(x, level, simultaneous=simultaneous), at)
+        )
+
+    def _pair(self, first: object, second: object) -> tuple[int, int]:
         a, b = self._index(first), self._index(second)
         if a == b:
             raise AddcompError("A difference needs two different levels of the by= factor.")
-        if at is None:
-            subject = f"The ranges of {self.target} for {self.groups[a]!r} and {self.groups[b]!r}"
-            x = shared_points(self._model.curves[a], self._model.curves[b], subject)
-        else:
-            x = self._numbers(at, [a, b])
-        return pd.DataFrame(self._columns(gap_band(self._model, self._uncertainty, (a, b), x, settings)))
+        return a, b
+
+    def _shared_points(self, pair: tuple[int, int]) -> Floats:
+        a, b = pair
+        subject = f"The ranges of {self.target} for {self.groups[a]!r} and {self.groups[b]!r}"
+        return shared_points(self._model.curves[a], self._model.curves[b], subject)
+
+    def curve_covariance(
+        self,
+        at: Any = None,
+        *,
+        derivative: int = 0,
+        reference: Any = None,
+        group: object = None,
+        scale: str = "link",
+    ) -> Floats:
+        """Return the covariance of the estimates that `curve` gives, shape (points, points)."""
+        index, quantity = self._index(group), Quantity.of(self._model, derivative, reference, scale)
+        x = curve_points(self._model.curves[index]) if at is None else self._numbers(at, [index])
+        return self._estimand(index, quantity).covariance(x)
+
+    def draws(
+        self,
+        at: Any = None,
+        size: int = 1000,
+        seed: "int | np.random.Generator | None" = None,
+        *,
+        derivative: int = 0,
+        reference: Any = None,
+        group: object = None,
+        scale: str = "link",
+    ) -> Floats:
+        """Return `size` curves that the data allow, shape (size, points).
+
+        They are normal, about the estimates of `curve` and with `curve_covariance`. The quantiles of any
+        function of them are an interval for it.
+        """
+        index, quantity = self._index(group), Quantity.of(self._model, derivative, reference, scale)
+        x = curve_points(self._model.curves[index]) if at is None else self._numbers(at, [index])
+        return self._estimand(index, quantity).draws(x, size, np.random.default_rng(seed))
+
+    def slope(self, level: float = 0.95, *, group: object = None) -> "pd.DataFrame":
+        """Return the curve's derivative, averaged over the fitted rows: estimate, se, lower and upper.
+
+        Like the derivative it ignores jumps, and for dates and durations it is per day.
+        """
+
+        def columns(index: int) -> dict[str, Any]:
+            band = self._slope(index).band(np.zeros(1), level, simultaneous=False)
+            return {name: values for name, values in band._asdict().items() if name != "x"}
+
+        return self._with_unit(self._stacked(group, columns), 1)
+
+    def minimum(self, level: float = 0.95, *, group: object = None) -> "pd.DataFrame":
+        """Return the value of x at which the curve is lowest, within its range: estimate, lower and upper.
+
+        An interval that reaches an end of the range allows for no turning point at all. A transformed
+        target has the three columns in raw units too.
+        """
+        return self._extreme(1.0, level, group)
+
+    def maximum(self, level: float = 0.95, *, group: object = None) -> "pd.DataFrame":
+        """Return the value of x at which the curve is highest, as `minimum` does."""
+        return self._extreme(-1.0, level, group)
+
+    def _extreme(self, sign: float, level: float, group: object) -> "pd.DataFrame":
+        model, raw = self._model, RawColumn.of(self._model)
+
+        def columns(index: int) -> dict[str, Any]:
+            estimand, periodic = self._estimand(index, Quantity()), model.layout.basis.periodic
+            with serial_blas():
+                place = lowest(model.curves[index], estimand, sign, checked_level(level), periodic=periodic)
+            found = {
+                name: model.schema.from_numbers(self._variable, np.array([x]))
+                for name, x in place._asdict().items()
+            }
+            if raw:
+                name, (estimate, *ends) = heading(raw.name), raw.values(np.array(place))[:, None]
+                found |= {name: estimate, f"{name}_lower": np.min(ends, 0), f"{name}_upper": np.max(ends, 0)}
+            return found
+
+        return self._stacked(group, columns)
+
+    def _with_unit(self, table: "pd.DataFrame", derivative: int) -> "pd.DataFrame":
+        if derivative and (unit := self._model.schema.unit(self._variable)):
+            table.attrs["unit"] = f"per {unit}" + " squared" * (derivative == 2)
+        return table
 
     def test(self, hypothesis: str = "zero", *, group: object = None) -> TestResult:
         """Test that the curve is "zero" or "linear", against smooth and rough alternatives alike."""
@@ -137,7 +236,7 @@ class Component(State):
         self,
         ax: "Axes | None" = None,
         *,
-        residuals: bool = False,
+        residuals: bool | str = False,
         rug: bool = True,
         at: Any = None,
         level: float = 0.95,
@@ -145,24 +244,54 @@ class Component(State):
         derivative: int = 0,
         reference: Any = None,
         group: object = None,
+        scale: str = "link",
+        main_effect: bool | None = None,
+        **style: Any,
     ) -> "Axes":
-        """Draw the curve, its band, a `rug` and, if asked, the partial `residuals`, on `ax` or a new figure.
+        """Draw the curve, its band and a `rug`, on `ax` or a new figure.
+
+        Parameters
+        ----------
+        residuals : bool, "points" or "binned"
+            Whether to add the partial residuals. True draws their means in bins if they are too many to read.
+        main_effect : bool, optional
+            As in `curve`. By default, whenever several groups are drawn.
+        **style
+            Properties of a Matplotlib line, such as ``color``, ``linestyle`` or ``label``. With several
+            groups, a list gives one for each.
 
         The other arguments are those of `curve`. Without `at`, the axis shortens wide gaps in the data.
         """
         require("matplotlib")
         from addcomp.results.plots import View, plot_curve
 
-        settings = BandSettings.of(self._model, level, simultaneous, derivative, reference)
-        if residuals and derivative:
-            raise AddcompError(
-                "Partial residuals belong to the curve, not to its derivative; drop one of the two."
-            )
-        sample = self._rows("partial residuals") if residuals else self._sample
-        indices = self._indices(group)
-        given = None if at is None else self._numbers(at, indices)
-        bands = {}
-        for index in indices:
-            x = drawing_points(self._model.curves[index]) if given is None else np.sort(given)
-            bands[index] = curve_band(self._model, self._uncertainty, index, x, settings)
-        return plot_curve(self._model, bands, View(settings, residuals, rug, at is None), sample, ax)
+        indices, sample = self._indices(group), self._rows("partial residuals") if residuals else self._sample
+        main_effect = len(indices) > 1 if main_effect is None else main_effect
+        quantity = Quantity.of(self._model, derivative, reference, scale, main_effect)
+        given = None if at is None else np.sort(self._numbers(at, indices))
+        estimands = {index: self._estimand(index, quantity) for index in indices}
+        view = View(quantity, level, simultaneous, given, style, residuals, rug)
+        return plot_curve(self._model, estimands, view, sample, ax)
+
+    def plot_difference(
+        self,
+        first: object,
+        second: object,
+        ax: "Axes | None" = None,
+        *,
+        at: Any = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        reference: Any = None,
+        scale: str = "link",
+        **style: Any,
+    ) -> "Axes":
+        """Draw the gap that `difference` gives, as `plot` does."""
+        require("matplotlib")
+        from addcomp.results.plots import View, plot_gap
+
+        quantity, pair = Quantity.of(self._model, 0, reference, scale), self._pair(first, second)
+        given = None if at is None else np.sort(self._numbers(at, list(pair)))
+        x = self._shared_points(pair) if given is None else given
+        view = View(quantity, level, simultaneous, given, style)
+        return plot_gap(self._model, pair, self._gap(pair, quantity), x, view, ax)

@@ -12,7 +12,7 @@ from addcomp.extras import require
 from addcomp.moments.threads import InMemory
 from addcomp.results.component import Component
 from addcomp.results.sample import lined_up, predictions
-from addcomp.results.state import outside, warn_beyond
+from addcomp.results.state import Inferred, outside, warn_beyond
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ class Fit(Component):
     """
 
     def __reduce__(self) -> tuple[type["Fit"], tuple[Any, ...]]:
-        return Fit, (self._model, (self._uncertainty, self._checks), self._sample)
+        return Fit, (self._model, self._inferred, self._sample)
 
     def __repr__(self) -> str:
         return (
@@ -144,7 +144,7 @@ class Fit(Component):
         from addcomp.results.storage.archive import write
         from addcomp.results.storage.schema import Saved
 
-        write(Saved(self._model, self._uncertainty, self._checks), path)
+        write(Saved(self._model, *self._inferred), path)
 
 
 def load(path: str | PathLike[str]) -> Fit:
@@ -156,4 +156,4 @@ def load(path: str | PathLike[str]) -> Fit:
     from addcomp.results.storage.archive import read
 
     saved = read(path)
-    return Fit(saved.model, (saved.uncertainty, saved.checks), None)
+    return Fit(saved.model, Inferred(saved.uncertainty, saved.checks, saved.predictive), None)

@@ -14,6 +14,7 @@ from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
 from addcomp.moments.gram import Residuals
 from addcomp.projection.adjustment import Adjustment
+from addcomp.results.population import Population
 from addcomp.results.stretches import Stretch
 from addcomp.solution import Solution
 
@@ -54,6 +55,8 @@ class Model:
     residual_squares, total_squares : float
         Weighted sums of squares about the fit and about the mean. `of` takes the first from the moments,
         which leave out any pieces of a curve; `sample.with_residuals` then completes it.
+    population : Population or None
+        For adjusted means. A file from version 0.1.0 has none.
     """
 
     schema: Schema
@@ -70,6 +73,7 @@ class Model:
     residual_squares: float
     total_squares: float
     dropped_terms: tuple[str, ...]
+    population: Population | None
 
     @classmethod
     def of(cls, schema: Schema, method: str, solution: Solution, adjustment: Adjustment) -> "Model":
@@ -109,6 +113,7 @@ class Model:
             float(max(misfit, 0.0) * squares),
             float(max(raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2], 0.0) * squares),
             adjustment.dropped,
+            Population.of(solution, others),
         )
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
@@ -14,15 +15,20 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from addcomp.arrays import Floats, Indices
+from addcomp.errors import AddcompError
 from addcomp.inputs.factors import level_name
 from addcomp.results.axis import PLAIN, label_target, on_axis, shorten_gaps, shown
-from addcomp.results.curves import Band, BandSettings
+from addcomp.results.bins import binned
+from addcomp.results.curves import Quantity
+from addcomp.results.estimands import Band, Estimand
+from addcomp.results.grid import drawing_points, occupied
 from addcomp.results.model import Curve, Model
+from addcomp.results.raw import RawColumn
 from addcomp.results.sample import Sample
-from addcomp.results.stretches import Stretch
+from addcomp.results.stretches import Stretch, joined
 
 MOST_POINTS = 10_000
-"""Residuals drawn. Beyond this, a seeded random sample shows the same picture."""
+"""Residuals drawn. Beyond this they are binned, or else a seeded random sample shows the same picture."""
 
 RUG_TICKS = 1500
 """Places along the axis at which the rug may have a tick: more than a printed figure resolves."""
@@ -32,56 +38,134 @@ RUG_HEIGHT = 0.025
 
 @dataclass(frozen=True)
 class View:
-    """What `plot_curve` shows: which band, whether partial residuals and a rug, and whether all of x."""
+    """What a plot shows: which band, at which `points` if not over all of x, and in what `style`."""
 
-    settings: BandSettings
-    residuals: bool
-    rug: bool
-    whole_range: bool
+    quantity: Quantity
+    level: float
+    simultaneous: bool
+    points: Floats | None
+    style: dict[str, Any]
+    residuals: bool | str = False
+    rug: bool = False
+
+    def __post_init__(self) -> None:
+        if self.residuals not in (False, True, "points", "binned"):
+            raise AddcompError(
+                f"residuals must be True, False, 'points' or 'binned', not {self.residuals!r}."
+            )
+        if self.residuals and self.quantity.derivative:
+            raise AddcompError(
+                "Partial residuals belong to the curve, not to its derivative; drop one of the two."
+            )
+
+    def band(self, estimand: Estimand, x: Floats) -> Band:
+        """Return the band to draw."""
+        return estimand.band(x, self.level, simultaneous=self.simultaneous)
+
+    def line(self, row: int, count: int) -> dict[str, Any]:
+        """Return the properties of line number `row` of `count`."""
+        style = normalize_kwargs(self.style, Line2D)
+        return {
+            name: value[row % len(value)] if isinstance(value, list) and count > 1 else value
+            for name, value in style.items()
+        }
 
 
 def plot_curve(
-    model: Model, bands: dict[int, Band], view: View, sample: Sample | None, ax: Axes | None
+    model: Model, estimands: dict[int, Estimand], view: View, sample: Sample | None, ax: Axes | None
 ) -> Axes:
-    """Draw the `bands`, which are keyed by the number of their curve."""
-    ax = ax or _bare(plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1])
-    ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
-    label_target(ax, model)
-    if view.whole_range:
-        shorten_gaps(ax, model, (model.curves[index] for index in bands))
-    lines = []
-    for row, (index, band) in enumerate(bands.items()):
+    """Draw the `estimands`, which are keyed by the number of their curve."""
+    quantity, several, lines = view.quantity, len(estimands) > 1, []
+    ax = _open(model, [model.curves[index] for index in estimands], view, ax)
+    if quantity.scale != "response" or quantity.derivative or quantity.reference is not None:
+        _baseline(ax, quantity)
+    for row, (index, estimand) in enumerate(estimands.items()):
         curve = model.curves[index]
-        lines.append(_band(ax, model, band, curve.stretches if view.whole_range else ()))
+        band = view.band(estimand, drawing_points(curve) if view.points is None else view.points)
+        stretches = curve.stretches if view.points is None else ()
+        lines.append(_band(ax, model, band, stretches, view.line(row, len(estimands))))
         colour = lines[-1].get_color()
-        own = slice(None) if sample is None or sample.levels is None else sample.levels == index
         if view.residuals and sample is not None:
-            drawn = _thinned(len(sample.x[own]), MOST_POINTS // len(bands))
-            at = sample.x[own][drawn]
-            reference = view.settings.reference
-            base = 0.0 if reference is None else curve.function.values(reference)
-            partial = curve.function.values(at) - base + sample.residuals[own][drawn]
-            _scatter(ax, on_axis(model, at), partial, colour if len(bands) > 1 else "0.3")
+            _residuals(
+                ax,
+                model,
+                sample.of_curve(index),
+                estimand,
+                view,
+                colour if several else "0.3",
+                len(estimands),
+            )
         if view.rug:
-            height = min(RUG_HEIGHT, 0.08 / len(bands))
+            height = min(RUG_HEIGHT, 0.08 / len(estimands))
             strip = (row * height, (row + 1) * height)
             if sample is None:
                 _density(ax, model, curve, strip, colour)
             else:
-                _rug(ax, model, sample.x[own], strip, colour)
+                _rug(ax, model, sample.of_curve(index).x, strip, colour)
     if view.rug:
-        ax.set_ymargin(0.12 if len(bands) > 1 else 0.07)
-    ax.set_ylabel(_effect_label(model, view.settings), **PLAIN)
-    terms = model.layout.terms
-    if (by := terms.target.by) is not None:
-        legend = ax.legend(lines, ["level"] * len(lines), frameon=False, ncols=1 + len(lines) // 9)
-        for handle in legend.get_lines():
-            handle.set_marker("none")
-        legend.set_title(terms.factor_labels[by])
-        legend.get_title().set(**PLAIN)
-        for text, index in zip(legend.get_texts(), bands, strict=True):
-            text.set(text=terms.levels[by][index], **PLAIN)
+        ax.set_ymargin(0.12 if several else 0.07)
+    ax.set_ylabel(_effect_label(model, view), **PLAIN)
+    _legend(ax, model, dict(zip(estimands, lines, strict=True)), own_labels="label" in view.style)
     return ax
+
+
+def plot_gap(
+    model: Model, pair: tuple[int, int], estimand: Estimand, x: Floats, view: View, ax: Axes | None
+) -> Axes:
+    """Draw the first curve of `pair` less the second, at `x`."""
+    curves, terms = [model.curves[index] for index in pair], model.layout.terms
+    assert terms.target.by is not None
+    ax = _open(model, curves, view, ax)
+    _baseline(ax, view.quantity)
+    stretches = joined(stretch for curve in curves for stretch in occupied(curve))
+    shortened = view.points is None and len(stretches) > 1
+    _band(ax, model, view.band(estimand, x), stretches if shortened else (), view.line(0, 1))
+    first, second = (terms.levels[terms.target.by][index] for index in pair)
+    groups = f"{terms.factor_labels[terms.target.by]} = {first} against {second}"
+    ax.set_ylabel(_effect_label(model, view, groups), **PLAIN)
+    return ax
+
+
+def _open(model: Model, curves: list[Curve], view: View, ax: Axes | None) -> Axes:
+    ax = ax or bare(plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1])
+    label_target(ax, model)
+    if view.points is None:
+        shorten_gaps(ax, model, curves)
+    return ax
+
+
+def _baseline(ax: Axes, quantity: Quantity) -> None:
+    ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
+
+
+def _legend(ax: Axes, model: Model, lines: dict[int, Line2D], *, own_labels: bool) -> None:
+    terms = model.layout.terms
+    if (by := terms.target.by) is None:
+        return
+    legend = ax.legend(lines.values(), ["level"] * len(lines), frameon=False, ncols=1 + len(lines) // 9)
+    for handle, line in zip(legend.get_lines(), lines.values(), strict=True):
+        if line.get_markevery() is not None:
+            handle.set_marker("none")
+    legend.set_title(terms.factor_labels[by])
+    legend.get_title().set(**PLAIN)
+    for text, (index, line) in zip(legend.get_texts(), lines.items(), strict=True):
+        text.set(text=line.get_label() if own_labels else terms.levels[by][index], **PLAIN)
+
+
+def _residuals(
+    ax: Axes, model: Model, sample: Sample, estimand: Estimand, view: View, colour: Any, curves: int
+) -> None:
+    """Draw one curve's partial residuals, as points or as the means of bins."""
+    count = len(sample.x)
+    if view.residuals == "binned" or (view.residuals != "points" and count * curves > MOST_POINTS):
+        x, residuals = binned(sample.x, sample.residuals, sample.weights, curves)
+        ax.scatter(
+            on_axis(model, x), estimand.value(x) + residuals, s=16, color=colour, linewidths=0, zorder=4
+        )
+    else:
+        drawn = _thinned(count, MOST_POINTS // curves)
+        x = sample.x[drawn]
+        _scatter(ax, on_axis(model, x), estimand.value(x) + sample.residuals[drawn], colour)
 
 
 def plot_residuals(model: Model, sample: Sample) -> Figure:
@@ -95,7 +179,7 @@ def plot_residuals(model: Model, sample: Sample) -> Figure:
     drawn = np.union1d(_thinned(count, MOST_POINTS), [residuals.argmin(), residuals.argmax()])
     for ax, x in zip(axes[:2], (on_axis(model, sample.x[drawn]), sample.fitted[drawn]), strict=True):
         ax.axhline(0, color="C3", linewidth=0.8)
-        _scatter(_bare(ax), x, residuals[drawn], "0.2")
+        _scatter(bare(ax), x, residuals[drawn], "0.2")
     label_target(axes[0], model)
     shorten_gaps(axes[0], model, model.curves)
     axes[0].set_ylabel(name)
@@ -104,19 +188,22 @@ def plot_residuals(model: Model, sample: Sample) -> Figure:
     ranks = np.unique(np.r_[tail, np.linspace(0, count - 1, 1000).astype(np.intp), count - 1 - tail])
     normal, ordered = ndtri((ranks + 0.5) / count), np.sort(residuals)
     low, high = np.quantile(ordered, [0.25, 0.75])
-    _bare(axes[2]).plot(normal, ordered[ranks], ".", color="0.2", markersize=3)
+    bare(axes[2]).plot(normal, ordered[ranks], ".", color="0.2", markersize=3)
     axes[2].plot(normal, (low + high) / 2 + normal * (high - low) / (2 * ndtri(0.75)), "C3", linewidth=0.8)
     axes[2].set_xlabel("Normal quantile")
     return figure
 
 
-def _band(ax: Axes, model: Model, band: Band, stretches: tuple[Stretch, ...]) -> Line2D:
+def _band(
+    ax: Axes, model: Model, band: Band, stretches: tuple[Stretch, ...], style: dict[str, Any]
+) -> Line2D:
     """Draw a curve with its band: only over the `stretches` if there are any, and a lone value as a dot."""
     x = on_axis(model, band.x)
     inside = np.any([(s.low <= band.x) & (band.x <= s.high) for s in stretches], axis=0) | (not stretches)
     lone = np.isin(band.x, [s.low for s in stretches if s.low == s.high])
     dots: dict[str, Any] = {"marker": "o", "markersize": 4, "markevery": lone} if lone.any() else {}
-    (line,) = ax.plot(x, np.where(inside, band.estimate, np.nan), linewidth=1.8, zorder=3, **dots)
+    style = {"linewidth": 1.8, "zorder": 3} | dots | style
+    (line,) = ax.plot(x, np.where(inside, band.estimate, np.nan), **style)
     shade: dict[str, Any] = {"color": line.get_color(), "alpha": 0.22, "zorder": 2}
     ax.fill_between(x, np.where(inside, band.lower, np.nan), band.upper, linewidth=0, **shade)
     if lone.any():
@@ -124,7 +211,8 @@ def _band(ax: Axes, model: Model, band: Band, stretches: tuple[Stretch, ...]) ->
     return line
 
 
-def _bare(ax: Axes) -> Axes:
+def bare(ax: Axes) -> Axes:
+    """Take away the top and right of the frame."""
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -159,16 +247,27 @@ def _density(ax: Axes, model: Model, curve: Curve, strip: tuple[float, float], c
     ax.add_collection(cells, autolim=False)
 
 
-def _effect_label(model: Model, band: BandSettings) -> str:
-    response = model.schema.response_label
+def _effect_label(model: Model, view: View, groups: str = "") -> str:
+    quantity, response = view.quantity, model.schema.response_label
     unit = model.schema.unit(model.layout.terms.target.variables[0]) or f"unit of {model.target}"
-    if band.derivative:
-        what = f"Slope of {response}" if band.derivative == 1 else f"Curvature of {response}"
-        label = f"{what}, per {unit}" + " squared" * (band.derivative == 2)
-    elif band.reference is None:
-        label = f"Effect on {response}"
+    if quantity.derivative:
+        what = f"Slope of {response}" if quantity.derivative == 1 else f"Curvature of {response}"
+        lines = [f"{what}, per {unit}" + " squared" * (quantity.derivative == 2)]
+    elif groups:
+        lines = [f"Difference in {response}", groups]
+    elif quantity.scale == "response" and quantity.reference is None:
+        lines = [f"Adjusted mean of {response}"]
     else:
-        value = shown(model, band.reference)[0]
-        value = value.tz_localize(None) if getattr(value, "tzinfo", None) else value
-        label = f"Effect on {response}\nrelative to {model.target} = {level_name(value)}"
-    return f"{label}\nwith {100 * band.level:g}% {'simultaneous' if band.simultaneous else 'pointwise'} band"
+        lines = [f"Effect on {response}"]
+    if quantity.reference is not None:
+        lines.append(f"relative to {_named_value(model, quantity.reference)}")
+    kind = "simultaneous" if view.simultaneous else "pointwise"
+    return "\n".join([*lines, f"with {100 * view.level:g}% {kind} band"])
+
+
+def _named_value(model: Model, x: Floats) -> str:
+    if raw := RawColumn.of(model):
+        return f"{raw.name} = {raw.values(x)[0]:.6g}"
+    value = shown(model, x)[0]
+    value = value.tz_localize(None) if getattr(value, "tzinfo", None) else value
+    return f"{model.target} = {level_name(value)}"

@@ -3,22 +3,35 @@
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError, AddcompWarning
+from addcomp.inference.prediction import Predictive
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.factors import level_name
 from addcomp.moments.threads import serial_blas
-from addcomp.results.curves import Band
+from addcomp.results import curves
+from addcomp.results.curves import Quantity
+from addcomp.results.estimands import Band, Estimand
+from addcomp.results.means import adjusted_mean
 from addcomp.results.model import Model
-from addcomp.results.sample import Sample
+from addcomp.results.raw import raw_columns, target_numbers
+from addcomp.results.sample import Sample, quadratures
 from addcomp.solution import Solution
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class Inferred(NamedTuple):
+    """A fit's inference, computed already. A file from version 0.1.0 has no `predictive`."""
+
+    uncertainty: Uncertainty
+    checks: Checks
+    predictive: Predictive | None
 
 
 class State:
@@ -27,24 +40,63 @@ class State:
     Inference is computed from a `Solution` on first use, or else comes ready from a file.
     """
 
-    def __init__(
-        self, model: Model, inference: Solution | tuple[Uncertainty, Checks], sample: Sample | None
-    ) -> None:
+    def __init__(self, model: Model, inference: Solution | Inferred, sample: Sample | None) -> None:
         self._model, self._inference, self._sample = model, inference, sample
 
     @cached_property
     def _uncertainty(self) -> Uncertainty:
         with serial_blas():
-            return (
-                Uncertainty.of(self._inference)
-                if isinstance(self._inference, Solution)
-                else self._inference[0]
-            )
+            source = self._inference
+            return Uncertainty.of(source) if isinstance(source, Solution) else source.uncertainty
 
     @cached_property
     def _checks(self) -> Checks:
         with serial_blas():
-            return Checks.of(self._inference) if isinstance(self._inference, Solution) else self._inference[1]
+            source = self._inference
+            return Checks.of(source) if isinstance(source, Solution) else source.checks
+
+    @cached_property
+    def _predictive(self) -> Predictive | None:
+        source = self._inference
+        if not isinstance(source, Solution):
+            return source.predictive
+        with serial_blas():
+            return Predictive.of(source, self._uncertainty, quadratures(source, self._sample))
+
+    @property
+    def _inferred(self) -> Inferred:
+        return Inferred(self._uncertainty, self._checks, self._predictive)
+
+    def _predictive_for(self, wanted: str) -> Predictive:
+        if self._predictive is None:
+            raise AddcompError(f"A fit that addcomp 0.1.0 saved has no {wanted}. Fit the model again.")
+        return self._predictive
+
+    def _estimand(self, index: int, quantity: Quantity) -> Estimand:
+        """Return what is asked of curve number `index`."""
+        model, uncertainty, derivative = self._model, self._uncertainty, quantity.derivative
+        if quantity.scale == "response":
+            found = adjusted_mean(
+                model, uncertainty, self._predictive_for("adjusted means"), index, derivative
+            )
+        elif quantity.main_effect and not derivative:
+            found = curves.with_main_effect(model, uncertainty, index)
+        else:
+            found = curves.curve(model, uncertainty, index, derivative)
+        return found.relative_to(quantity.reference)
+
+    def _gap(self, pair: tuple[int, int], quantity: Quantity) -> Estimand:
+        """Return the first curve of `pair` less the second."""
+        return curves.gap(self._model, self._uncertainty, pair).relative_to(quantity.reference)
+
+    def _slope(self, index: int) -> Estimand:
+        """Return the mean slope of curve number `index`, as a constant function."""
+        estimate, error = self._predictive_for("mean slope").slopes[index]
+        return Estimand(
+            lambda x: np.full(len(x), estimate),
+            lambda x: np.full((len(x), 1), error),
+            self._uncertainty.degrees,
+        )
 
     @property
     def target(self) -> str:
@@ -88,14 +140,15 @@ class State:
         return list(range(len(self._model.curves))) if group is None else [self._index(group)]
 
     def _numbers(self, values: Any, indices: list[int]) -> Floats:
-        numbers = self._model.schema.to_numbers(self._variable, values)
+        numbers = target_numbers(self._model, values)
         if self._model.layout.terms.target.period is None:
             beyond = any(outside(numbers, *self._model.curves[index].ends) for index in indices)
             warn_beyond([self.target] * beyond, 4)
         return numbers
 
-    def _columns(self, band: Band) -> dict[str, Any]:
-        return band._asdict() | {"x": self._model.schema.from_numbers(self._variable, band.x)}
+    def _columns(self, band: Band, at: Any) -> dict[str, Any]:
+        x = self._model.schema.from_numbers(self._variable, band.x)
+        return band._asdict() | {"x": x} | raw_columns(self._model, band.x, at)
 
     def _stacked(self, group: object, columns: Callable[[int], dict[str, Any]]) -> "pd.DataFrame":
         """Return one curve's table, or all curves' with a ``group`` column."""

@@ -9,6 +9,7 @@ import numpy as np
 from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Finding
+from addcomp.inference.prediction import Predictive
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.columns import CATEGORY, DURATION, LOGICAL, NUMBER, TIME, Column
 from addcomp.inputs.recipe import Recipe
@@ -67,6 +68,19 @@ def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
     shared = uncertainty.spreads[0].offset.shape
     require(all(s.offset.shape == (_count(s.shared),) == shared for s in uncertainty.spreads), "the bands")
     require(all(_is_curve(curve, layout.bases[0][0].cells) for curve in model.curves), "a curve")
+
+
+def check_reports(model: Model, predictive: Predictive | None) -> None:
+    """Check what adjusted means and predictions' errors need, which a file has whole or not at all."""
+    population, size, curves = model.population, model.layout.size, len(model.curves)
+    require((population is None) == (predictive is None), "the adjusted means")
+    if population is not None and predictive is not None:
+        nodes = population.nodes.size
+        shapes = [each.shape for each in (population.nodes, population.shares, population.columns)]
+        require(nodes and shapes == [(nodes,), (nodes,), (nodes, size)], "the adjusted means")
+        require(population.heights.shape == (curves, size), "the adjusted means")
+        require(predictive.factor.ndim == 2 and len(predictive.factor) == size, "the predictions' errors")
+        require(predictive.slopes.shape == (curves, 2), "the mean slopes")
 
 
 def _count(functions: Piecewise) -> int:

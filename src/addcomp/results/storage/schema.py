@@ -21,6 +21,7 @@ from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Part, Piecewise
 from addcomp.estimate import Finding
 from addcomp.inference.bands import Spread
+from addcomp.inference.prediction import Predictive
 from addcomp.inference.tests import TestResult
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.columns import Column
@@ -29,7 +30,8 @@ from addcomp.inputs.recipe import Recipe
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.terms import Parametric, Smooth, Terms
 from addcomp.results.model import Curve, Model
-from addcomp.results.storage.consistency import check_fit, check_part, require
+from addcomp.results.population import Population
+from addcomp.results.storage.consistency import check_fit, check_part, check_reports, require
 from addcomp.results.storage.kinds import (
     ARRAY,
     COUNT,
@@ -55,6 +57,7 @@ class Saved:
     model: Model
     uncertainty: Uncertainty
     checks: Checks
+    predictive: Predictive | None
 
 
 class _BasisKind:
@@ -97,6 +100,7 @@ def _model(schema: Schema, layout: dict[str, Any], **results: Any) -> Model:
 def _saved(**parts: Any) -> Saved:
     saved = Saved(**parts)
     check_fit(saved.model, saved.uncertainty, saved.checks)
+    check_reports(saved.model, saved.predictive)
     return saved
 
 
@@ -196,6 +200,13 @@ CURVE = Record(
     cell_rows=Entry("counts", ARRAY),
     path=Entry("path", ListOf(TupleOf(TEXT, ArrayOr(ListOf(Plain(str, int)))))),
 )
+POPULATION = Record(
+    Population,
+    nodes=Entry("nodes", ARRAY),
+    shares=Entry("shares", ARRAY),
+    columns=Entry("columns", ARRAY),
+    group_columns=Entry("heights", ARRAY),
+)
 MODEL = Record(
     _model,
     inputs=Entry("schema", INPUTS),
@@ -205,6 +216,7 @@ MODEL = Record(
     coefficients=Entry("others", ARRAY),
     absorbed_effects=Entry("effects", NoneOr(ARRAY)),
     terms_dropped=Entry("dropped_terms", NAMES),
+    population=Entry("population", NoneOr(POPULATION), default=None),
     rows=Entry("rows", COUNT),
     noise=Entry("noise", TEXT),
     rho=Entry("rho", NoneOr(NUMBER)),
@@ -243,10 +255,12 @@ CHECKS = Record(
     tests=Entry("tests", ListOf(ListOf(TEST))),
     inflation=Entry("inflation", ListOf(NAMED_NUMBERS)),
 )
+PREDICTIVE = Record(Predictive, covariance_factor=Entry("factor", ARRAY), mean_slopes=Entry("slopes", ARRAY))
 
 FIT = Record(
     _saved,
     model=Entry("model", MODEL),
     uncertainty=Entry("uncertainty", UNCERTAINTY),
     checks=Entry("checks", CHECKS),
+    predictive=Entry("predictive", NoneOr(PREDICTIVE), default=None),
 )

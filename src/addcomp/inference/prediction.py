@@ -1,0 +1,77 @@
+"""The error of the whole model, behind predictions, adjusted means and surfaces; and the mean slopes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from addcomp.arrays import Floats
+from addcomp.framework.orthonormal import gram_root
+from addcomp.inference.uncertainty import Uncertainty, error_maps, mapped_covariance
+from addcomp.solution import Solution
+from addcomp.tolerances import ROUNDING, TINY
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """What only some reports need, in the units of the linear predictor.
+
+    Attributes
+    ----------
+    factor : ndarray
+        F, shape (raw columns, k). A row b of the design predicts with the error ``b F`` times standard
+        normals, beside the error of any pieces of its curve.
+    slopes : ndarray
+        Each curve's mean derivative over its rows, and the standard error of that: (curves, 2).
+    """
+
+    factor: Floats
+    slopes: Floats
+
+    @classmethod
+    def of(
+        cls, solution: Solution, uncertainty: Uncertainty, quadratures: list[tuple[Floats, Floats]]
+    ) -> "Predictive":
+        """Follow the noise into all coefficients. `quadratures` stand for each curve's rows."""
+        unit = solution.layout.response.spread
+        slopes = [
+            [unit * shares @ estimate.curve(x, 1)[:, 0], np.linalg.norm(shares @ spread(x, 1))]
+            for (x, shares), estimate, spread in zip(
+                quadratures, solution.estimates, uncertainty.spreads, strict=True
+            )
+        ]
+        return cls(unit * _raw_factor(solution), np.array(slopes))
+
+
+def _raw_factor(solution: Solution) -> Floats:
+    """Return a root of the covariance of the raw columns' coefficients."""
+    columns, layout = solution.joint.columns, solution.layout
+    covariance = _covariance(solution)
+    scale = np.sqrt(np.abs(covariance.diagonal())) + TINY**0.5
+    root = scale[:, None] * gram_root(covariance / scale / scale[:, None], ROUNDING)[0].T
+    factor = np.zeros((layout.size, root.shape[1]))
+    for block, own in zip(columns.blocks, columns.slices, strict=True):
+        factor[block.raw] = block.matrix @ root[own]
+    if columns.slices[0].stop:
+        return factor
+    # Absorbed effects have taken the constant's place. Their mean errs by the noise's, less the others'.
+    weight, noise = solution.totals[layout.constant], np.zeros(layout.size)
+    factor[layout.constant] = -solution.totals @ factor / weight
+    noise[layout.constant] = np.sqrt(solution.noise.marginal / weight)
+    return np.column_stack([factor, noise])
+
+
+def _covariance(solution: Solution) -> Floats:
+    """Return the covariance of the joint fit's coefficients, with the curves' allowance for bias.
+
+    A bias d in the curves' coefficients moves those of the other terms by ``-D d``, as in `error_maps`.
+    """
+    count, errors = solution.joint.columns.nuisance_size, [each.error() for each in solution.estimates]
+    maps, displaced = error_maps(solution, errors, np.eye(count))
+    size = len(maps) - count
+    moved = np.vstack([np.eye(size), -displaced])
+    covariance = mapped_covariance(solution, maps, exact=errors[0].exact)
+    covariance += moved @ block_diag(*(error.rest for error in errors)) @ moved.T
+    passed_on = block_diag(*(np.zeros_like(error.rest) + error.passed_on for error in errors))
+    covariance[size:, size:] += displaced @ passed_on @ displaced.T
+    return np.roll(covariance, count, axis=(0, 1))
