@@ -10,6 +10,7 @@ from addcomp.framework.result import Oracle, Selected
 from addcomp.framework.selector import Selector, select
 from addcomp.noise import AR1, Clustered
 from addcomp.results.fit import Fit, load
+from addcomp.results.pooled import Pooled, pool
 from addcomp.selection.families import (
     CompleteHaar,
     Functions,
@@ -38,6 +39,7 @@ __all__ = [
     "Partitions",
     "PiecewisePolynomials",
     "Polynomials",
+    "Pooled",
     "Selected",
     "Selector",
     "Spaces",
@@ -48,6 +50,7 @@ __all__ = [
     "load",
     "nested_path",
     "oblique_projector",
+    "pool",
     "select",
 ]
 

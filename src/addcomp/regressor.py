@@ -8,9 +8,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from addcomp.arrays import Floats
+from addcomp.errors import AddcompError
 from addcomp.fitting import fit_arrays
 from addcomp.inputs.tables import check_indexes, index_of
 from addcomp.noise import Noise
+from addcomp.results.unseen import MeanEffects
 
 
 class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -27,6 +29,9 @@ class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         As in `addcomp.fit_arrays`.
     options : mapping, optional
         Further arguments of `addcomp.fit_arrays`.
+    handle_unknown : {"error", "ignore"}
+        What `predict` does with a level that `fit` did not see. "ignore" gives it the mean effect of its
+        factor over the fitted rows, so that a fold which holds one can be scored.
 
     Attributes
     ----------
@@ -48,11 +53,13 @@ class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         method: str = "average",
         noise: Noise = "auto",
         options: Mapping[str, Any] | None = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.target = target
         self.method = method
         self.noise = noise
         self.options = options
+        self.handle_unknown = handle_unknown
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Fit the model.
@@ -60,17 +67,23 @@ class ComponentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         `weights` are precisions. They are not called ``sample_weight``, which in scikit-learn promises
         that a weight of 2 acts as two rows.
         """
+        if self.handle_unknown not in ("error", "ignore"):
+            raise AddcompError(f"handle_unknown must be 'error' or 'ignore', not {self.handle_unknown!r}.")
         check_indexes({"X": index_of(X), "y": index_of(y), "weights": index_of(weights)})
         y = validate_data(self, y=y)
         X = self._validated(X, reset=True)
         options: dict[str, Any] = {"method": self.method, "noise": self.noise, **(self.options or {})}
         self.fit_ = fit_arrays(X, y, target=self.target, weights=weights, **options)
+        ignores = self.handle_unknown == "ignore"
+        self._mean_effects = MeanEffects.of(self.fit_._model, X) if ignores else None
         return self
 
     def predict(self, X: Any) -> Floats:
         """Return the sum of all terms for each row."""
         check_is_fitted(self)
         X = self._validated(X, reset=False)
+        if self._mean_effects is not None:
+            return self._mean_effects.predict(self.fit_._model, X)
         return np.asarray(self.fit_.predict(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

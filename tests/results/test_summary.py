@@ -73,8 +73,8 @@ def test_streamed_data_give_the_residual_sd_and_r_squared_of_the_predictions(dat
 
 def test_a_long_factor_is_abridged(data):
     summary = words(addcomp.fit("z ~ s(x) + factor(h) + g", data))
-    assert "21 more of factor(h)" in summary
-    assert "factor(h)29" not in summary
+    assert re.search(r"Coefficients Lowest Median Highest factor\(h\) 29 ", summary)
+    assert "factor(h)1" not in summary
     assert "g_a" in summary
 
 

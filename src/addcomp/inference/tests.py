@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import fdtrc, fdtri
 
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Indices
 from addcomp.averaging.priors import cycles
 from addcomp.framework.orthonormal import orthonormalise
 from addcomp.inference.bands import scale_errors, standard_normals
@@ -32,7 +32,7 @@ DRAWS = 10_000
 
 @dataclass(frozen=True)
 class TestResult:
-    """A test of the `hypothesis` "zero" or "linear".
+    """A test of the `hypothesis` "zero", "linear" or "equal".
 
     Attributes
     ----------
@@ -55,7 +55,7 @@ class TestResult:
 def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> tuple[TestResult, ...]:
     """Test along a line, then cosines of rising frequency. `sandwich` is the score's robust covariance."""
     projection, edges = target.projection, target.basis.edges
-    functions = target.coordinates(target.basis.interpolate(lambda x: _alternatives(target, x)))
+    functions = target.coordinates(target.basis.interpolate(lambda x: alternatives(target, x)))
     nulls = {"zero": functions[:, :0]}
     if not target.basis.periodic:
         nulls["linear"] = target.coordinates(
@@ -68,11 +68,11 @@ def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> t
         vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)
         rotation = vectors[:, null.shape[1] : len(target.filled) - 1].T @ projection.whitening
         covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
-        results.append(_minimum_p(hypothesis, rotation @ projection.score, covariance, degrees))
+        results.append(minimum_p(hypothesis, rotation @ projection.score, covariance, degrees))
     return tuple(results)
 
 
-def _alternatives(target: Target, x: Floats) -> Floats:
+def alternatives(target: Target, x: Floats) -> Floats:
     """Return a line that outlying x cannot steer, then ever faster cosines; or waves round a cycle."""
     edges, count = target.basis.edges, min(DIMENSIONS[-1], target.span.shape[1])
     if target.basis.periodic:
@@ -84,11 +84,17 @@ def _alternatives(target: Target, x: Floats) -> Floats:
     return np.column_stack([target.unit(x), np.cos(np.outer(blend * (np.pi / 2), np.arange(2, count + 2)))])
 
 
-def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degrees: float) -> TestResult:
+def minimum_p(
+    hypothesis: str,
+    scores: Floats,
+    covariance: Floats | None,
+    degrees: float,
+    dimensions: Indices = DIMENSIONS,
+) -> TestResult:
     """Calibrate the least weighted p-value of the nested F tests by drawing it under the null."""
     if not len(scores):
         return TestResult(hypothesis, 0.0, 0, 1.0)
-    sizes, first = np.unique(np.minimum(DIMENSIONS, len(scores)), return_index=True)
+    sizes, first = np.unique(np.minimum(dimensions, len(scores)), return_index=True)
     shares, degrees = SHARES[first] / SHARES[first].sum(), min(degrees, 1e9)
     means = numerator = drawn = sizes.astype(np.float64)
     denominator, drawn_degrees = np.full(len(sizes), degrees), degrees
@@ -118,7 +124,7 @@ def _minimum_p(hypothesis: str, scores: Floats, covariance: Floats | None, degre
 
 def _sums(sizes: tuple[int, ...], covariance: Floats | None = None) -> Floats:
     """Draw the scores under the null, and return their nested sums of squares."""
-    scores = standard_normals(DIMENSIONS[-1], DRAWS)[: sizes[-1]]
+    scores = standard_normals(max(DIMENSIONS[-1], sizes[-1]), DRAWS)[: sizes[-1]]
     if covariance is not None:
         factor = root(covariance)
         scores = factor @ (factor / np.linalg.norm(factor, axis=0)).T @ scores

@@ -10,6 +10,7 @@ from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Error
 from addcomp.inference.bands import Spread
 from addcomp.inference.coefficients import level_map, parametric_map
+from addcomp.inference.equality import equality_test
 from addcomp.inference.inflation import variance_inflation
 from addcomp.inference.tests import TestResult, adaptive_tests
 from addcomp.linear_algebra import root, solve, submatrix
@@ -111,10 +112,11 @@ def _spreads(solution: Solution, errors: list[Error], factor: Floats) -> tuple[S
 
 @dataclass(frozen=True)
 class Checks:
-    """For each curve, its tests and its variance inflation by term."""
+    """For each curve, its tests and its variance inflation by term; and the test that all are `equal`."""
 
     tests: tuple[tuple[TestResult, ...], ...]
     inflation: tuple[tuple[tuple[str, float], ...], ...]
+    equal: TestResult | None
 
     @classmethod
     def of(cls, solution: Solution) -> "Checks":
@@ -129,7 +131,9 @@ class Checks:
             )
             tests.append(adaptive_tests(target, sandwich, noise.degrees))
         return cls(
-            tuple(tests), tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets)
+            tuple(tests),
+            tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets),
+            equality_test(solution) if len(solution.targets) > 1 else None,
         )
 
 

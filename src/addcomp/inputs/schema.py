@@ -46,8 +46,12 @@ class Schema:
 
     def encode(self, new_data: Any) -> tuple[Rows, Mask | None, Floats | None]:
         """Return the complete rows of `new_data` with a response of 0, which they are, and their offset."""
-        evaluated = self.recipe.for_prediction().evaluate(self._table(new_data))
+        evaluated = self.evaluate(new_data)
         return self.rows(evaluated), evaluated.kept, evaluated.offset
+
+    def evaluate(self, new_data: Any) -> Evaluated:
+        """Compute the variables that a prediction needs."""
+        return self.recipe.for_prediction().evaluate(self._table(new_data))
 
     def rows(self, evaluated: Evaluated) -> Rows:
         """Number the levels of evaluated variables as the terms do."""

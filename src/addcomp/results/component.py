@@ -15,7 +15,7 @@ from addcomp.results.estimands import checked_level
 from addcomp.results.extremes import lowest
 from addcomp.results.grid import curve_points, shared_points
 from addcomp.results.raw import RawColumn, heading
-from addcomp.results.state import State
+from addcomp.results.state import State, saved_without
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -224,9 +224,18 @@ class Component(State):
         return table
 
     def test(self, hypothesis: str = "zero", *, group: object = None) -> TestResult:
-        """Test that the curve is "zero" or "linear", against smooth and rough alternatives alike."""
-        if hypothesis not in ("zero", "linear"):
-            raise AddcompError(f"The hypothesis must be 'zero' or 'linear', not {hypothesis!r}.")
+        """Test that the curve is "zero" or "linear", against smooth and rough alternatives alike.
+
+        "equal" tests that the curves of ``s(x, by=g)`` have one shape. Their heights may differ.
+        """
+        if hypothesis not in ("zero", "linear", "equal"):
+            raise AddcompError(f"The hypothesis must be 'zero', 'linear' or 'equal', not {hypothesis!r}.")
+        if hypothesis == "equal":
+            if len(self.groups) < 2 or group is not None:
+                raise AddcompError("'equal' compares all the curves of s(x, by=factor), and takes no group=.")
+            if self._checks.equal is None:
+                raise saved_without("test of equal shapes")
+            return self._checks.equal
         for result in self._checks.tests[self._index(group)]:
             if result.hypothesis == hypothesis:
                 return result

@@ -1,16 +1,19 @@
 """The result that users hold: the target's component, and all that concerns the whole model."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from addcomp.arrays import Floats
 from addcomp.design.overview import knot_names
 from addcomp.extras import require
-from addcomp.moments.threads import InMemory
+from addcomp.inputs.tables import index_of
+from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.results.component import Component
+from addcomp.results.estimands import checked_level
+from addcomp.results.means import prediction_errors
 from addcomp.results.sample import lined_up, predictions
 from addcomp.results.state import Inferred, outside, warn_beyond
 
@@ -112,8 +115,18 @@ class Fit(Component):
         names = list(self._uncertainty.names)
         return pd.DataFrame(self._uncertainty.covariance, index=names, columns=names, copy=True)
 
-    def predict(self, new_data: Any) -> Floats:
-        """Return the expected response for each row of `new_data`, with NaN where a value is missing."""
+    @overload
+    def predict(self, new_data: Any, *, se: Literal[False] = False) -> Floats: ...
+
+    @overload
+    def predict(self, new_data: Any, *, se: Literal[True], level: float = 0.95) -> "pd.DataFrame": ...
+
+    def predict(self, new_data: Any, *, se: bool = False, level: float = 0.95) -> "Floats | pd.DataFrame":
+        """Return the expected response for each row of `new_data`, with NaN where a value is missing.
+
+        With `se`, return a table of estimate, se, lower and upper. The interval is for the expected
+        response, not for a new observation.
+        """
         rows, kept, offset = self._model.schema.encode(new_data)
         layout = self._model.layout
         beyond = [
@@ -124,7 +137,19 @@ class Fit(Component):
         ]
         warn_beyond(beyond, 3)
         values = predictions(self._model, InMemory(rows, None))
-        return lined_up(values if offset is None else values + offset, kept)
+        values = lined_up(values if offset is None else values + offset, kept)
+        if not se:
+            return values
+        import pandas as pd
+
+        with serial_blas():
+            errors = prediction_errors(
+                self._model, self._uncertainty, self._predictive_for("errors of predictions"), rows
+            )
+        errors = lined_up(errors, kept)
+        half = stdtrit(self.df_residual, (1 + checked_level(level)) / 2) * errors
+        table = {"estimate": values, "se": errors, "lower": values - half, "upper": values + half}
+        return pd.DataFrame(table, index=index_of(new_data))
 
     def summary(self) -> "Summary":
         """Return what was found, the tests and the parametric terms, to print or to show in a notebook."""

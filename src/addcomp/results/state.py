@@ -69,7 +69,7 @@ class State:
 
     def _predictive_for(self, wanted: str) -> Predictive:
         if self._predictive is None:
-            raise AddcompError(f"A fit that addcomp 0.1.0 saved has no {wanted}. Fit the model again.")
+            raise saved_without(wanted)
         return self._predictive
 
     def _estimand(self, index: int, quantity: Quantity) -> Estimand:
@@ -158,6 +158,11 @@ class State:
             return pd.DataFrame(columns(self._index(group)))
         tables = [pd.DataFrame({"group": name, **columns(index)}) for index, name in enumerate(self.groups)]
         return pd.concat(tables, ignore_index=True)
+
+
+def saved_without(wanted: str) -> AddcompError:
+    """Return the error for what an old file does not hold."""
+    return AddcompError(f"A fit that addcomp 0.1.0 saved has no {wanted}. Fit the model again.")
 
 
 def outside(values: Floats, low: float, high: float) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from addcomp.inference.tests import TestResult
 from addcomp.inference.uncertainty import Checks
 from addcomp.inputs.factors import level_name
 from addcomp.inputs.recipe import counted_rows
@@ -20,8 +21,11 @@ if TYPE_CHECKING:
 WIDTH = 88
 """Columns at which sentences are wrapped."""
 
-SHOWN_LEVELS = 8
-"""Coefficients shown of one term, before the rest are only counted."""
+MOST_COEFFICIENTS = 12
+"""Coefficients of one term that are listed, as many as the months. Of more, the summary gives their range."""
+
+MOST_CURVES = 4
+"""Curves that get a section each. More get a row each."""
 
 KINDS = {
     "flat": "a flat line, which is no effect",
@@ -93,16 +97,15 @@ def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Sum
     by = terms.target.by
     groups = [""] if by is None else [f"{terms.factor_labels[by]} = {level}" for level in terms.levels[by]]
     sections = [Section(model.schema.formula, tuple(_overview(model)))]
-    for group, curve, tests in zip(groups, model.curves, checks.tests, strict=True):
-        rows = [
-            (f"curve is {t.hypothesis}", f"{t.statistic:.4g}", str(t.df), _pvalue(t.pvalue)) for t in tests
-        ]
-        heading = f"Component {terms.target.label}" + (group and f" where {group}")
-        sections.append(
-            Section(heading, tuple(_found(model, curve)), (("Test", "F", "df", "p-value"), *rows))
-        )
-    if len(coefficients):
-        sections.append(_coefficients(model, coefficients))
+    if len(groups) > MOST_CURVES:
+        sections.append(_many_curves(model, checks))
+    else:
+        for group, curve, tests in zip(groups, model.curves, checks.tests, strict=True):
+            heading = f"Component {terms.target.label}" + (group and f" where {group}")
+            sections.append(Section(heading, tuple(_found(model, curve)), _tests("curve is", tests)))
+    if checks.equal is not None:
+        sections.append(Section("Comparison of the curves", table=_tests("shapes are", (checks.equal,))))
+    sections += _coefficients(model, coefficients)
     if len(checks.inflation[0]) > 1:
         sections.append(_inflation(checks, several=by is not None))
     return Summary(tuple(sections))
@@ -163,18 +166,41 @@ def _place(model: Model, curve: Curve, x: float) -> str:
     return f"{level_name(value)} {zone or ''}".rstrip()
 
 
-def _coefficients(model: Model, table: "pd.DataFrame") -> Section:
+def _tests(subject: str, tests: tuple[TestResult, ...]) -> tuple[tuple[str, ...], ...]:
+    rows = ((f"{subject} {t.hypothesis}", f"{t.statistic:.4g}", str(t.df), _pvalue(t.pvalue)) for t in tests)
+    return ("Test", "F", "df", "p-value"), *rows
+
+
+def _many_curves(model: Model, checks: Checks) -> Section:
+    terms = model.layout.terms
+    assert terms.target.by is not None
+    tested = (f"p, {test.hypothesis}" for test in checks.tests[0])
+    table = [(terms.factor_labels[terms.target.by], "Rows", "Found", "Effective df", *tested)]
+    for level, curve, tests in zip(terms.levels[terms.target.by], model.curves, checks.tests, strict=True):
+        found = (f"{curve.counts.sum():,.0f}", curve.finding.description, f"{curve.finding.edf:z.1f}")
+        table.append((level, *found, *(_pvalue(test.pvalue) for test in tests)))
+    return Section(f"Components {terms.target.label}", table=tuple(table))
+
+
+def _coefficients(model: Model, table: "pd.DataFrame") -> Iterator[Section]:
     term_of = {name: term.label for term in model.layout.terms.parametric for name in term.names}
-    by_term: dict[str, list[tuple[str, ...]]] = {}
-    for name, estimate, se, statistic, pvalue in table.itertuples():
-        row = (name, f"{estimate:z.4g}", f"{se:.4g}", f"{statistic:z.3g}", _pvalue(pvalue))
-        by_term.setdefault(term_of.get(name, name), []).append(row)
-    rows: list[tuple[str, ...]] = [("Term", "Estimate", "Std. error", "t", "p-value")]
-    for label, own in by_term.items():
-        rest = len(own) - SHOWN_LEVELS
-        rows += own if rest <= 4 else [*own[:SHOWN_LEVELS], (f"... {rest:,} more of {label}", "", "", "", "")]
-    abridged = len(rows) - 1 < len(table)
-    return Section("Parametric terms", table=tuple(rows), note="fit.coefficients has them all." * abridged)
+    listed: list[tuple[str, ...]] = []
+    counted = []
+    for label, own in table.groupby([term_of.get(name, name) for name in table.index], sort=False):
+        if len(own) > MOST_COEFFICIENTS:
+            spread = (f"{value:z.4g}" for value in own["estimate"].quantile([0, 0.5, 1]))
+            counted.append((str(label), f"{len(own):,}", *spread))
+            continue
+        for name, estimate, se, statistic, pvalue in own.itertuples():
+            listed.append((name, f"{estimate:z.4g}", f"{se:.4g}", f"{statistic:z.3g}", _pvalue(pvalue)))
+    if listed:
+        yield Section("Parametric terms", table=(("Term", "Estimate", "Std. error", "t", "p-value"), *listed))
+    if counted:
+        header, note = (
+            ("Term", "Coefficients", "Lowest", "Median", "Highest"),
+            "fit.coefficients has them all.",
+        )
+        yield Section("Terms with many levels", table=(header, *counted), note=note)
 
 
 def _inflation(checks: Checks, *, several: bool) -> Section:

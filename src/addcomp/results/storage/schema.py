@@ -254,6 +254,7 @@ CHECKS = Record(
     Checks,
     tests=Entry("tests", ListOf(ListOf(TEST))),
     inflation=Entry("inflation", ListOf(NAMED_NUMBERS)),
+    equality_test=Entry("equal", NoneOr(TEST), default=None),
 )
 PREDICTIVE = Record(Predictive, covariance_factor=Entry("factor", ARRAY), mean_slopes=Entry("slopes", ARRAY))
 
