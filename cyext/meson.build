@@ -9,6 +9,7 @@ directives = [
 
 kernels = [
   'cells',
+  'conjugate_gradients',
   'diagonalise',
   'incremental_qr',
   'knot_insertion',

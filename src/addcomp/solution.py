@@ -116,6 +116,8 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
     layout, moments = adjustment.layout, adjustment.moments
     known = request.sigma2 and request.sigma2 / layout.mean_weight / layout.response.spread**2
     noise = request.noise.fitted(source, adjustment, known)
+    if moments.absorbed is not None:
+        noise = replace(noise, degrees=min(noise.degrees, moments.absorbed.degrees))
     targets = [_target(adjustment, noise, level) for level in range(len(adjustment.spaces))]
     estimates = [
         space.estimate(target, local[target.filled])

@@ -170,8 +170,6 @@ def test_a_crossing_holds_only_the_combinations_that_occur():
         ("s(x) + w^2", r"I\(x\^2\)"),
         ("s(x) + 2*w", "Cannot read|number"),
         ("s(x) - 1", "constant"),
-        ("s(x) + (1 | g)", r"factor\(\)"),
-        ("s(x) + s(g, bs='re')", r"factor\(g\)"),
         ("s(x, bs='cc')", "period=24"),
         ("s(x, period=c(2, 1))", "period"),
         ("s(x, 4)", "df=4"),

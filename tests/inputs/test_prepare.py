@@ -119,16 +119,13 @@ def test_long_identifiers_stay_apart_and_sort_as_numbers(make):
     assert_array_equal(prepared.data.groups, [3, 2, 1, 0])
 
 
-def test_the_largest_of_the_large_factors_is_absorbed():
+def test_every_large_factor_is_absorbed():
     row = np.arange(1000)
     many = limits.ABSORB_FROM
     columns = {"y": row, "x": row, "a": row % many, "b": row % (many + 1), "c": row % (many - 1)}
     terms = read("s(x) + C(a) + C(b)", **columns).schema.terms
-    assert (terms.factor_labels[terms.absorbed], [term.label for term in terms.parametric]) == (
-        "C(b)",
-        ["C(a)"],
-    )
-    assert read("s(x) + C(c)", **columns).schema.terms.absorbed is None
+    assert (terms.absorbed_label, terms.parametric) == ("C(a) + C(b)", ())
+    assert read("s(x) + C(c)", **columns).schema.terms.absorbed == ()
     with pytest.raises(AddcompError, match="limit is 50"):
         read("s(x, by=C(a))", **columns)
 

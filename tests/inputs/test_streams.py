@@ -9,7 +9,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from addcomp import AddcompError, AddcompWarning, limits
+from addcomp import AddcompError, AddcompWarning
 from addcomp.inputs import constants
 from addcomp.inputs.prepare import prepare
 
@@ -87,7 +87,6 @@ def test_hive_partitions_are_columns(frame, tmp_path):
     [
         ("x ~ s(w)", {"groups": [1, 2]}, "must name a column"),
         ("x ~ s(w)", {"weights": np.ones(600)}, "weights= must name a column"),
-        ("x ~ s(w) + factor(day)", {}, rf"factor\(day\) has {limits.ABSORB_FROM} levels.*absorbed"),
         ("x ~ s(log(m - 9))", {}, "in 300 rows"),
         ("x ~ s(g)", {}, "such as 'c'"),
         ("x ~ s(dya)", {}, "Did you mean 'day'"),

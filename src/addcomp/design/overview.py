@@ -171,7 +171,7 @@ def _room(terms: Terms, rows: int) -> Room:
         return 1 if factor is None else len(terms.levels[factor])
 
     taken = 1 + sum(len(term.kept) for term in terms.parametric)
-    taken += 0 if terms.absorbed is None else levels(terms.absorbed)
+    taken += terms.absorbed_levels
     taken += sum((((t.df or 1) + 1) ** len(t.variables) - 1) * levels(t.by) for t in terms.smooths)
     curves = levels(terms.target.by)
     return Room((rows - taken) // curves, MAX_CELLS if curves == 1 else CURVE_COLUMNS // curves - 3)

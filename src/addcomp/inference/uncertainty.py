@@ -7,6 +7,7 @@ from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
+from addcomp.effects.design import Effects
 from addcomp.estimate import Error
 from addcomp.inference.bands import Spread
 from addcomp.inference.coefficients import level_map, parametric_map
@@ -57,7 +58,7 @@ class Uncertainty:
         values[0] += layout.response.centre
         displaced = displaced[: len(names)]
         bias = displaced @ block_diag(*(error.rest + error.passed_on for error in errors)) @ displaced.T
-        shown = slice(int(layout.terms.absorbed is not None), len(names))
+        shown = slice(int(bool(layout.terms.absorbed)), len(names))
         return cls(
             spreads,
             values[len(names) :],
@@ -123,7 +124,7 @@ class Checks:
         """Run the tests and diagnostics."""
         joint, noise, terms = solution.joint, solution.noise, solution.layout.terms
         labels = dict(enumerate([t.label for t in terms.smooths] + [t.label for t in terms.parametric], 1))
-        absorbed = None if terms.absorbed is None else terms.factor_labels[terms.absorbed]
+        absorbed = " + ".join(term.label for term in Effects.of(terms).terms) if terms.absorbed else None
         tests = []
         for target in solution.targets:
             sandwich = (

@@ -19,6 +19,14 @@ _SIGN_BINDING = 5
 
 def expand(words: Sequence[int | str], text: str) -> list[list[int]]:
     """Return the terms in R's order, each as its increasing variables. `text` is shown in errors."""
+    terms, constant = terms_and_constant(words, text)
+    if not constant:
+        raise AddcompError(f"The constant is always fitted. Remove the -1 or 0 from {text!r}.")
+    return terms
+
+
+def terms_and_constant(words: Sequence[int | str], text: str) -> tuple[list[list[int]], bool]:
+    """Return what `expand` does, and whether the constant is among the terms."""
     reader = _Reader(words, text)
     try:
         terms = reader.expression(0, removing=False)
@@ -26,9 +34,7 @@ def expand(words: Sequence[int | str], text: str) -> list[list[int]]:
         raise reader.unreadable() from error
     if reader.words:
         raise reader.unreadable()
-    if not reader.constant:
-        raise AddcompError(f"The constant is always fitted. Remove the -1 or 0 from {text!r}.")
-    return sorted(map(sorted, terms), key=len)
+    return sorted(map(sorted, terms), key=len), reader.constant
 
 
 def too_many_terms() -> AddcompError:

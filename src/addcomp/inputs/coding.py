@@ -1,7 +1,7 @@
 """From a formula to positions in `Rows`: first the variables, then, once the levels are known, the terms."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,11 @@ from addcomp.errors import AddcompError
 from addcomp.inputs.columns import CATEGORY, LOGICAL, NUMBER, TIME, Column
 from addcomp.inputs.expressions import Name, Node, Variable
 from addcomp.inputs.formula import Formula
+from addcomp.inputs.grouped import RandomCall
 from addcomp.inputs.recipe import Recipe
 from addcomp.inputs.smooths import Predictor, SmoothCall
 from addcomp.inputs.tables import Table
-from addcomp.inputs.terms import Parametric, Smooth, Terms
+from addcomp.inputs.terms import INTERCEPT, Parametric, Random, Smooth, Terms
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class _Interaction:
     @property
     def members(self) -> tuple[int, ...]:
         return tuple(position for position in self.factors if position is not None)
+
+
+@dataclass(frozen=True)
+class _Random:
+    """A random term: the factors that are crossed into its groups, and what varies between them."""
+
+    label: str
+    members: tuple[int, ...]
+    intercept: bool
+    slopes: tuple[_Interaction, ...]
 
 
 class Coding:
@@ -57,6 +68,15 @@ class Coding:
         for term in map(self._interaction, sorted([*formula.parametric, *by_effects], key=len)):
             interactions.setdefault((term.value, frozenset(term.members)), term)
         self._interactions = list(interactions.values())
+        self._absorbed = [self._interaction(grouping) for grouping in formula.absorbed]
+        self._random = list(dict.fromkeys(map(self._random_term, formula.random)))
+        slopes = [slope for term in self._random for slope in term.slopes]
+        crossable: list[_Interaction | _Random] = [
+            *self._interactions,
+            *self._absorbed,
+            *self._random,
+            *slopes,
+        ]
         named = {role: Variable.named(name) for role, name in roles.items()}
         for variable in (*formula.offsets, *named.values()):
             self._register(variable)
@@ -64,13 +84,15 @@ class Coding:
             (),
             tuple(self._numeric.values()),
             tuple(self._factors.values()),
-            tuple(dict.fromkeys(term.members for term in self._interactions if len(term.members) > 1)),
+            tuple(dict.fromkeys(term.members for term in crossable if len(term.members) > 1)),
             formula.offsets,
             formula.response,
             **named,
         )
         self.recipe = replace(recipe, columns=self._columns_as_read(recipe))
         asked = {p.variable.node for term in formula.parametric for p in term if p.coded}
+        asked |= {p.variable.node for term in formula.absorbed for p in term}
+        asked |= {p.variable.node for call in formula.random for p in call.group}
         asked |= {by.variable.node for (by,) in by_effects}
         self.inferred = frozenset(i for i, node in enumerate(self._factors) if node not in asked)
 
@@ -101,39 +123,85 @@ class Coding:
             _first_fastest(combinations, [plain[member] for member in members])
             for members, combinations in zip(recipe.crossings, levels[len(plain) :], strict=True)
         )
-        main = [term for term in self._interactions if len(term.labels) == 1 and term.members]
-        largest = max(main, key=lambda term: len(plain[term.members[0]]), default=None)
-        absorbed = largest if largest and len(plain[largest.members[0]]) >= limits.ABSORB_FROM else None
+        absorbed = self._absorbed_factors(by, [len(each) for each in levels])
+        listed = [
+            term
+            for term in self._interactions
+            if term.value is not None or not any(set(term.members) <= members for members in absorbed)
+        ]
         terms = Terms(
             self._target,
             tuple(self._smooths),
-            tuple(self._coded(term, plain, crossed) for term in self._interactions if term is not absorbed),
-            absorbed.members[0] if absorbed else None,
+            tuple(self._coded(term, plain, crossed, self._interactions) for term in listed),
+            tuple(absorbed.values()),
             tuple(variable.label for variable in recipe.numeric),
             (*labels, *(":".join(labels[member] for member in members) for members in recipe.crossings)),
             (*plain, *(tuple(map(":".join, combinations)) for combinations in crossed)),
+            tuple(self._coded_random(term, plain, crossed) for term in self._random),
         )
         return terms, crossed
+
+    def _factor(self, members: tuple[int, ...]) -> int:
+        """Return the position of a factor, or of a crossing of several."""
+        return members[0] if len(members) == 1 else len(self._factors) + self.recipe.crossings.index(members)
+
+    def _absorbed_factors(self, by: set[int], counts: list[int]) -> dict[frozenset[int], int]:
+        """Return the positions, by their members, of the factors after ``|`` and of the large ones before.
+
+        A factor with a curve a level keeps its columns, which give the curves their heights.
+        """
+        asked = [
+            term.members for term in self._absorbed if len(term.members) > 1 or term.members[0] not in by
+        ]
+        large = [
+            term.members
+            for term in self._interactions
+            if term.value is None
+            and by.isdisjoint(term.members)
+            and counts[self._factor(term.members)] >= limits.ABSORB_FROM
+        ]
+        return {frozenset(members): self._factor(members) for members in (*asked, *large)}
+
+    def _coded_random(
+        self, term: _Random, plain: list[tuple[str, ...]], crossed: tuple[tuple[tuple[str, ...], ...], ...]
+    ) -> Random:
+        columns = [self._coded(slope, plain, crossed, term.slopes, term.intercept) for slope in term.slopes]
+        columns = [INTERCEPT] * term.intercept + columns
+        if not 0 < (width := sum(len(column.kept) for column in columns)) <= limits.MAX_RANDOM_WIDTH:
+            raise AddcompError(
+                f"{term.label} has {width} effects for each group, and may have 1 to "
+                f"{limits.MAX_RANDOM_WIDTH}. For a factor within the groups, write (1 | id/factor)."
+            )
+        return Random(term.label, self._factor(term.members), tuple(columns))
+
+    def _random_term(self, call: RandomCall) -> _Random:
+        """Number the variables. As in mgcv's ``s(id, t, bs="re")``, a numeric one in the group is a slope."""
+        numeric = tuple(predictor for predictor in call.group if not self._is_factor(predictor))
+        if len(numeric) == len(call.group):
+            names = ", ".join(predictor.variable.label for predictor in numeric)
+            raise AddcompError(f"None of {names} is a factor, to group a random effect. Write (0 + t | id).")
+        if numeric:
+            call = RandomCall(tuple(p for p in call.group if p not in numeric), False, (numeric,))
+        members = self._interaction(call.group).members
+        return _Random(call.label, members, call.intercept, tuple(map(self._interaction, call.slopes)))
 
     def _coded(
         self,
         term: _Interaction,
         plain: list[tuple[str, ...]],
         crossed: tuple[tuple[tuple[str, ...], ...], ...],
+        among: Sequence[_Interaction],
+        constant: bool = True,
     ) -> Parametric:
         """Apply treatment contrasts: a factor loses its first level if the term without it is spanned."""
         label, members = ":".join(term.labels), term.members
         if not members:
             return Parametric(label, term.value, None, (0,), (label,))
-        cells: tuple[tuple[str, ...], ...]
-        if len(members) == 1:
-            factor, cells = members[0], tuple((level,) for level in plain[members[0]])
-        else:
-            crossing = self.recipe.crossings.index(members)
-            factor, cells = len(plain) + crossing, crossed[crossing]
-        earlier = self._interactions[: self._interactions.index(term)]
+        factor = self._factor(members)
+        cells = [(level,) for level in plain[factor]] if len(members) == 1 else crossed[factor - len(plain)]
+        earlier = among[: among.index(term)]
         spanned = [set(other.members) for other in earlier if other.value == term.value]
-        spanned += [set()] if term.value is None else []
+        spanned += [set()] if term.value is None and constant else []
         references = [plain[m][0] if any(set(members) - {m} <= s for s in spanned) else None for m in members]
         kept = tuple(i for i, cell in enumerate(cells) if not any(map(operator.eq, cell, references)))
         return Parametric(label, term.value, factor, kept, tuple(_name(term, cells[i]) for i in kept))

@@ -1,6 +1,6 @@
 """A formula, read into its response, smooth terms, parametric terms and offsets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,11 +8,12 @@ from addcomp import limits
 from addcomp.errors import AddcompError
 from addcomp.inputs.algebra import BINDING, expand, too_many_terms
 from addcomp.inputs.expressions import Variable
+from addcomp.inputs.grouped import Interaction, RandomCall, pieces_with_bars, random_calls, split_absorbed
 from addcomp.inputs.smooths import Predictor, SmoothCall, variable
 from addcomp.inputs.tables import suggestion
 from addcomp.inputs.tokens import pieces, quote, split, split_call, unquote
 
-_Atom = SmoothCall | Predictor | Variable
+_Atom = SmoothCall | Predictor | Variable | tuple[RandomCall, ...]
 """What the algebra combines. A bare variable is an offset."""
 
 
@@ -25,9 +26,14 @@ class Formula:
     smooths: tuple[SmoothCall, ...]
     parametric: tuple[tuple[Predictor, ...], ...] = ()
     offsets: tuple[Variable, ...] = ()
+    absorbed: tuple[Interaction, ...] = ()
+    random: tuple[RandomCall, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(self.smooths) + len(self.parametric) > limits.MAX_TERMS:
+        if (
+            len(self.smooths) + len(self.parametric) + len(self.absorbed) + len(self.random)
+            > limits.MAX_TERMS
+        ):
             raise too_many_terms()
 
     @classmethod
@@ -67,13 +73,15 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
     if len(sides) != 2 or not all(sides):
         raise AddcompError(f"The formula must look like 'response ~ s(x) + ...', not {text!r}.")
     response = variable(sides[0])
-    words = list(pieces(sides[1]))
+    right, absorbed = split_absorbed(sides[1])
+    words = list(pieces_with_bars(right))
+    available = tuple(name for name in available if name not in _names(absorbed))
     if ("name", ".") in words:
         words = list(_without_dot(words, response, available))
     atoms: dict[object, tuple[int, _Atom]] = {}
     algebra: list[int | str] = []
     for kind, word in words:
-        if kind in ("name", "quoted", "call"):
+        if kind in ("name", "quoted", "call", "bar"):
             atom = _atom(kind, word)
             algebra.append(atoms.setdefault(_identity(atom), (len(atoms), atom))[0])
         elif word in (*BINDING, "(", ")") or word.isdecimal():
@@ -84,22 +92,29 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
                 "arithmetic in I(), and groups in factor()."
             )
     listed = [atom for _, atom in atoms.values()]
-    smooths, parametric, offsets = [], [], []
+    smooths, parametric, offsets, random = [], [], [], []
     for positions in expand(algebra, text):
         term = [listed[position] for position in positions]
         if predictors := tuple(atom for atom in term if isinstance(atom, Predictor)):
             parametric.append(predictors)
         if len(term) > 1 and len(predictors) < len(term):
             raise AddcompError(
-                f"A smooth or an offset cannot be part of an interaction in {text!r}. "
+                f"A smooth, a random term or an offset cannot be part of an interaction in {text!r}. "
                 "Write s(x, by=g) for one curve a level, or te(a, b) for a surface."
             )
         smooths += [atom for atom in term if isinstance(atom, SmoothCall)]
         offsets += [atom for atom in term if isinstance(atom, Variable)]
-    return Formula(text, response, tuple(smooths), tuple(parametric), tuple(offsets))
+        random += [call for atom in term if isinstance(atom, tuple) for call in atom]
+    return Formula(text, response, tuple(smooths), tuple(parametric), tuple(offsets), absorbed, tuple(random))
+
+
+def _names(groupings: Iterable[Interaction]) -> set[str]:
+    return {name for grouping in groupings for predictor in grouping for name in predictor.variable.names}
 
 
 def _atom(kind: str, text: str) -> _Atom:
+    if random := random_calls(kind, text):
+        return random
     function, positional, named = split_call(text) if kind == "call" else ("", [], {})
     if function in ("s", "te"):
         return SmoothCall.parse(text)
@@ -112,6 +127,8 @@ def _atom(kind: str, text: str) -> _Atom:
 
 def _identity(atom: _Atom) -> object:
     """Return a key under which two spellings of the same atom are equal."""
+    if isinstance(atom, tuple):
+        return atom
     if isinstance(atom, SmoothCall):
         by = atom.by and atom.by.variable.node
         return tuple(v.node for v in atom.variables), by, atom.k, atom.df, atom.period
@@ -122,8 +139,10 @@ def _without_dot(
     words: list[tuple[str, str]], response: Variable, available: tuple[str, ...]
 ) -> Iterator[tuple[str, str]]:
     taken = set(response.names)
-    for atom in (_atom(kind, word) for kind, word in words if kind == "call"):
-        if isinstance(atom, SmoothCall):
+    for atom in (_atom(kind, word) for kind, word in words if kind in ("call", "bar")):
+        if isinstance(atom, tuple):
+            taken |= _names(call.group for call in atom)
+        elif isinstance(atom, SmoothCall):
             taken.update(name for inner in atom.variables for name in inner.names)
         elif isinstance(atom, Variable) or atom.coded:
             taken.update((atom if isinstance(atom, Variable) else atom.variable).names)

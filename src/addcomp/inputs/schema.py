@@ -105,6 +105,8 @@ class Schema:
     def _codes(self, position: int, factor: Factor) -> Codes:
         numbering = self._numbering[position]
         numbers = np.array([numbering.get(name, -1) for name in factor.names], np.int32)
+        if position in self.terms.only_random:
+            return factor.renumbered(numbers)
         if (numbers < 0).any() and len(unseen := np.flatnonzero((numbers < 0) & factor.occurs)):
             known = self.terms.levels[position]
             raise AddcompError(

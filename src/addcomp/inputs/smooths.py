@@ -13,8 +13,7 @@ _OPTIONS = ("k", "df", "fx", "bs", "period", "by")
 _PLAIN_BASES = frozenset(["cr", "cs", "tp", "ts", "ps", "bs", "ad", "ds", "gp"])
 _CYCLIC_BASES = frozenset(["cc", "cp"])
 _BASIS_ADVICE = {
-    "re": "For a group's own level write factor(g), which may have very many levels; "
-    "for correlation within groups, use the noise argument",
+    "re": "Write random effects as (1 | id) or (1 + t | id)",
     "fs": "Write s(x, by=g) for one curve a level",
     "sz": "Write s(x, by=g) for one curve a level",
 }

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from addcomp import limits
 from addcomp.errors import AddcompError
 from addcomp.extras import require
 from addcomp.inputs.chunks import Chunks, PolarsChunks, Task, progress_bar
@@ -18,7 +17,6 @@ from addcomp.inputs.recipe import Census, Recipe
 from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.tables import Table
-from addcomp.inputs.text import refuse_numbers_as_text
 
 _IN_MEMORY = "or read the data into memory"
 
@@ -65,11 +63,11 @@ def group_numbers(census: Census) -> Numbers:
 
 def take_census(chunks: Chunks, coding: Coding, progress: bool | None) -> Census:
     """Make the first pass, which finds the levels and counts the faults."""
-    recipe, inferred = coding.recipe, coding.inferred
-    census = _pass(chunks, recipe, partial(_census, recipe, inferred), "levels", progress)
+    recipe = coding.recipe
+    census = _pass(chunks, recipe, partial(_census, recipe), "levels", progress)
     if census is None:
-        return _census(recipe, inferred, Table.of(dict.fromkeys(recipe.by_name, ())))
-    return _without_large_factors(recipe, inferred, census)
+        return _census(recipe, Table.of(dict.fromkeys(recipe.by_name, ())))
+    return census
 
 
 @dataclass(frozen=True)
@@ -112,10 +110,9 @@ def _pass(
         return chunks.total(list(recipe.by_name), task, advance)
 
 
-def _census(recipe: Recipe, inferred: frozenset[int], table: Table) -> Census:
+def _census(recipe: Recipe, table: Table) -> Census:
     evaluated = recipe.evaluate(table)
-    census = replace(evaluated.census(), groupings=tuple(map(Levels.of, evaluated.groupings.values())))
-    return _without_large_factors(recipe, inferred, census)
+    return replace(evaluated.census(), groupings=tuple(map(Levels.of, evaluated.groupings.values())))
 
 
 def _statistic(
@@ -129,15 +126,3 @@ def _statistic(
             raise AddcompError("The data has a group that it lacked in the first pass. It must not change.")
         rows = replace(rows, **{role: codes})
     return statistic(rows) if len(rows) else None
-
-
-def _without_large_factors(recipe: Recipe, inferred: frozenset[int], census: Census) -> Census:
-    for position, (variable, levels) in enumerate(zip(recipe.factors, census.levels, strict=False)):
-        if len(levels.seen) >= limits.ABSORB_FROM:
-            if position in inferred:
-                refuse_numbers_as_text(variable.label, levels)
-            raise AddcompError(
-                f"The factor {variable.label} has {limits.ABSORB_FROM} levels or more, so it must be "
-                f"absorbed, which data read in chunks does not allow. Merge levels, {_IN_MEMORY}."
-            )
-    return census

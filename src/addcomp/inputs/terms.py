@@ -60,6 +60,18 @@ class Parametric:
     names: tuple[str, ...]
 
 
+INTERCEPT = Parametric("(Intercept)", None, None, (0,), ("(Intercept)",))
+
+
+@dataclass(frozen=True)
+class Random:
+    """Normal effects of the `columns` for each level of a `factor`, with a covariance matrix of any form."""
+
+    label: str
+    factor: int
+    columns: tuple[Parametric, ...]
+
+
 @dataclass(frozen=True)
 class Terms:
     """All terms of a model. The constant is implied.
@@ -70,8 +82,10 @@ class Terms:
         The component to estimate, of one variable.
     smooths, parametric : tuple
         The nuisance terms.
-    absorbed : int or None
-        Position in ``Rows.codes`` of the factor that is removed through its group means.
+    absorbed : tuple of int
+        Positions in ``Rows.codes`` of the factors whose fixed effects take no columns.
+    random : tuple of Random
+        The random effects, which take none either.
     numeric_labels, factor_labels : tuple of str
         What each entry of ``Rows.numeric`` and ``Rows.codes`` holds, as typed: ``log(x)``.
     levels : tuple of tuple of str
@@ -81,7 +95,31 @@ class Terms:
     target: Smooth
     smooths: tuple[Smooth, ...]
     parametric: tuple[Parametric, ...]
-    absorbed: int | None
+    absorbed: tuple[int, ...]
     numeric_labels: tuple[str, ...]
     factor_labels: tuple[str, ...]
     levels: tuple[tuple[str, ...], ...]
+    random: tuple[Random, ...] = ()
+
+    @property
+    def grouped(self) -> bool:
+        """Whether any term is absorbed or random."""
+        return bool(self.absorbed or self.random)
+
+    @property
+    def absorbed_label(self) -> str:
+        """The absorbed factors as typed; empty without any."""
+        return " + ".join(self.factor_labels[factor] for factor in self.absorbed)
+
+    @property
+    def absorbed_levels(self) -> int:
+        """The number of levels of all absorbed factors."""
+        return sum(len(self.levels[factor]) for factor in self.absorbed)
+
+    @property
+    def only_random(self) -> set[int]:
+        """The factors that do nothing but group random effects, so that new data may have new levels."""
+        columns = (*self.parametric, *(column for term in self.random for column in term.columns))
+        fixed = {*self.absorbed, *(term.by for term in (self.target, *self.smooths))}
+        unused = set(range(len(self.levels))) - fixed
+        return unused - {column.factor for column in columns} if self.random else set()

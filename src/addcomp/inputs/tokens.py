@@ -44,7 +44,7 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
         first = tokens[position]
         kind = str(first.lastgroup)
         if kind == "name" and position + 1 < len(tokens) and tokens[position + 1][0] == "(":
-            kind, position = "call", _closing(tokens, position + 1)
+            kind, position = "call", closing(tokens, position + 1)
         yield kind, text[first.start() : tokens[position].end()]
         position += 1
 
@@ -71,11 +71,12 @@ def split_call(call: str) -> tuple[str, list[str], dict[str, str]]:
     return function.strip(), positional, named
 
 
-def _closing(tokens: list[Token], opening: int) -> int:
+def closing(tokens: list[Token], opening: int) -> int:
+    """Return the position of the parenthesis that closes the one at `opening`."""
     depth = 0
     for position in range(opening, len(tokens)):
         depth += (tokens[position][0] == "(") - (tokens[position][0] == ")")
         if depth == 0:
             return position
-    unclosed = tokens[opening].string[tokens[opening - 1].start() :]
+    unclosed = tokens[opening].string[tokens[max(opening - 1, 0)].start() :]
     raise AddcompError(f"The formula lacks a closing parenthesis in {unclosed!r}.")

@@ -7,8 +7,9 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
+from addcomp.effects.design import Effects
 from addcomp.inputs.rows import Rows, Source
-from addcomp.moments.absorbed import Absorbed, absorbed_codes
+from addcomp.moments.absorbed import Absorbed
 from addcomp.moments.groups import RowScale
 
 
@@ -21,9 +22,9 @@ class Moments:
     raw : ndarray
         The Gram matrix ``B' W B``.
     gram : ndarray
-        The same after an absorbed factor is removed.
+        The same after absorbed and random effects are removed.
     rows, spare : int
-        The rows, and those less the absorbed levels.
+        The rows, and those less the degrees of freedom of these effects.
     """
 
     raw: Floats
@@ -36,14 +37,14 @@ class Moments:
     def of(cls, source: Source, layout: Layout, rows: int) -> "Moments":
         """Pass over the rows, in O(rows * terms**2) whatever the number of knots."""
         raw = source.total(partial(_scaled_gram, layout, Layout.weights), "moments")
-        if layout.terms.absorbed is None:
+        if not layout.terms.grouped:
             return cls(raw, raw, rows, rows)
-        absorbed = Absorbed.of(source, layout)
-        return cls(raw, raw - absorbed.explained(source), rows, rows - len(absorbed.weight), absorbed)
+        absorbed = Absorbed.of(source, layout, raw)
+        return cls(raw, raw - absorbed.explained, rows, rows - absorbed.rank, absorbed)
 
 
 def weighted_gram(source: Source, layout: Layout, moments: Moments, scale: RowScale) -> Floats:
-    """Return ``B' diag(scale) B``, for B less the means of an absorbed factor."""
+    """Return ``B' diag(scale) B``, for B less its absorbed and random effects."""
     gram = source.total(partial(_scaled_gram, layout, scale), "noise")
     return gram if moments.absorbed is None else moments.absorbed.centre_gram(source, layout, gram, scale)
 
@@ -66,12 +67,16 @@ class Residuals:
 
     @classmethod
     def centred(cls, combination: Floats, moments: Moments) -> "Residuals":
-        """Describe any combination of the raw columns, less its means in an absorbed factor's levels."""
+        """Describe any combination of the raw columns, less its absorbed and random effects."""
         return cls(combination, None if moments.absorbed is None else moments.absorbed.means(combination))
 
     def start(self, layout: Layout, rows: Rows) -> Floats:
         """Return the part that the design's columns do not hold."""
-        return np.zeros(len(rows)) if self.effects is None else -self.effects[absorbed_codes(layout, rows)]
+        return (
+            np.zeros(len(rows))
+            if self.effects is None
+            else -Effects.of(layout.terms).values(self.effects, rows)
+        )
 
     def values(self, layout: Layout, rows: Rows) -> Floats:
         """Return e for `rows`."""

@@ -19,9 +19,24 @@ BLOCK_GROUPS = 2048
 """Groups in one matrix product: a few megabytes, which stay in the cache."""
 
 
-def group_sums(source: Source, layout: Layout, grouping: Grouping, scale: RowScale) -> Floats:
-    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns)."""
-    return source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping).dense()
+def group_sums(
+    source: Source, layout: Layout, grouping: Grouping, scale: RowScale, out: Floats | None = None
+) -> Floats:
+    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns).
+
+    They are added to `out`, if that is given.
+    """
+    sums = source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping)
+    return sums.dense(out)
+
+
+def check_entries(groups: int, columns: int) -> None:
+    """Refuse a table of group sums beyond the limit."""
+    if groups * columns > MAX_GROUP_ENTRIES:
+        raise AddcompError(
+            f"{groups:,} groups by {columns:,} columns exceed the limit of "
+            f"{MAX_GROUP_ENTRIES:,} group sums. Lower k, or use coarser groups."
+        )
 
 
 @dataclass(frozen=True)
@@ -34,11 +49,7 @@ class _GroupSums:
     def of(cls, layout: Layout, grouping: Grouping, scale: RowScale, rows: Rows) -> "_GroupSums":
         groups = grouping(rows)
         present = np.bincount(groups) > 0
-        if len(present) * layout.size > MAX_GROUP_ENTRIES:
-            raise AddcompError(
-                f"{len(present):,} groups by {layout.size:,} columns exceed the limit of "
-                f"{MAX_GROUP_ENTRIES:,} group sums. Lower k, or use coarser groups."
-            )
+        check_entries(len(present), layout.size)
         numbers = np.flatnonzero(present)
         sums = np.zeros((len(numbers), layout.size + 3))
         layout.design(rows).add_group_sums(
@@ -56,9 +67,9 @@ class _GroupSums:
             return both
         return _GroupSums([(np.arange(both.count), both.dense())])
 
-    def dense(self) -> Floats:
+    def dense(self, out: Floats | None = None) -> Floats:
         """Return the whole table. The parts are used up, so that memory holds little more than one copy."""
-        table = np.zeros((self.count, self.parts[0][1].shape[1]))
+        table = np.zeros((self.count, self.parts[0][1].shape[1])) if out is None else out
         while self.parts:
             numbers, sums = self.parts.pop()
             run = numbers[-1] - numbers[0] < len(numbers)

@@ -56,10 +56,10 @@ class AR1(NoiseModel):
 
     def arrange(self, source: Source, terms: Terms) -> Source:
         """Put the rows in order, one series after another."""
-        if terms.absorbed is not None:
+        if terms.grouped:
             raise AddcompError(
-                f"noise=AR1 cannot be combined with {terms.factor_labels[terms.absorbed]}, a factor with so "
-                "many levels that it is absorbed. Clustered noise allows for serial correlation within its "
+                "noise=AR1 cannot be combined with absorbed or random effects. "
+                "Clustered noise allows for serial correlation within its "
                 "clusters."
             )
         if self.order is None and self.series is None:

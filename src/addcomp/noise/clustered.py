@@ -46,7 +46,9 @@ class Clustered(NoiseModel):
         if len(sums) < 2:
             raise AddcompError("Clustered noise needs at least two clusters, but all rows are in one.")
         # A factor within the clusters removes whatever they share.
-        return RandomIntercepts.of(source, sums, totals, 0.0 if _nested_factors(source, layout) else None)
+        return RandomIntercepts.of(
+            source, sums, totals, 0.0 if layout.terms.random or _nested_factors(source, layout) else None
+        )
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Model the scores' covariance as ``own * (B' W B + rho / (1 - rho) * sum of s s')``."""
@@ -148,7 +150,7 @@ def _nested_factors(source: Source, layout: Layout) -> set[int]:
     terms = layout.terms
     return {
         factor
-        for factor in (terms.absorbed, *(term.factor for term in terms.parametric if term.value is None))
+        for factor in (*terms.absorbed, *(term.factor for term in terms.parametric if term.value is None))
         if factor is not None
         and source.total(partial(_Nesting.of, factor, layout.levels(factor)), "clusters").clusters is not None
     }
@@ -163,7 +165,9 @@ def _nested_parameters(adjustment: Adjustment, nested: set[int]) -> int:
     indicators = [layout.constant]
     for term, own in zip(layout.terms.parametric, layout.parametric_slices, strict=True):
         indicators += range(own.start, own.stop) if term.value is None and term.factor in nested else []
-    absorbed = layout.terms.absorbed in nested
+    absorbed = not nested.isdisjoint(layout.terms.absorbed)
     gram = submatrix(moments.gram if absorbed else moments.raw, np.array(indicators))
     rank = len(independent(gram, moments.raw.diagonal()[indicators])[0])
-    return rank + absorbed * layout.levels(layout.terms.absorbed) - 1
+    if moments.absorbed is not None:
+        rank += moments.absorbed.rank_of(nested) + moments.absorbed.spent
+    return rank - 1

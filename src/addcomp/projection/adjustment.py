@@ -18,6 +18,7 @@ from addcomp.moments.gram import Moments, Residuals
 from addcomp.moments.profile import Profile, Tallies
 from addcomp.projection.correlated import Correlation, correlated_fit
 from addcomp.projection.joint import Joint, Policy
+from addcomp.projection.mixed import with_variances
 from addcomp.projection.refinement import refine
 from addcomp.projection.screening import screen
 from addcomp.projection.target import Target
@@ -129,8 +130,9 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
 
 def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     moments = Moments.of(source, layout, plan.overview.rows)
-    correlation = plan.correlation(source, layout, moments)
     spaces, every = _columns(layout, moments, plan)
+    moments = with_variances(source, layout, moments, every)
+    correlation = plan.correlation(source, layout, moments)
     screened = screen(every, moments, layout.terms, plan.policy)
     if correlation is None:
         rho, joint = None, plan.policy.fit(screened.columns, screened.gram, moments.spare)

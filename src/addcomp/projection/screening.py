@@ -92,7 +92,7 @@ def _check_rows(
 ) -> None:
     rank = np.count_nonzero(~columns.optional[usable])
     if rows < rank + target_size + SPARE_ROWS:
-        levels = 0 if terms.absorbed is None else len(terms.levels[terms.absorbed])
+        levels = terms.absorbed_levels
         needed = (rank if rank < rows else fixed) + max(target_size, 1) + SPARE_ROWS + levels
         raise AddcompError(
             f"Too few rows: the model needs at least {needed:,} complete rows, "
@@ -127,8 +127,8 @@ def _determining(
 
 
 def _unidentified(label: str, names: list[str], terms: Terms | None) -> NotIdentifiableError:
-    if not names and terms is not None and terms.absorbed is not None:
-        names = [terms.factor_labels[terms.absorbed]]
+    if not names and terms is not None and terms.absorbed:
+        names = [terms.factor_labels[factor] for factor in terms.absorbed]
     cause = "its variable is constant, or nearly so, on its rows."
     if names:
         cause = f"it is determined by {' and '.join(names)}. Remove or coarsen what determines it."

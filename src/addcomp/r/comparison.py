@@ -150,7 +150,7 @@ def _model(terms: Terms, rows: Rows, knots: dict[str, Floats]) -> dict[str, Any]
         own = {f"x{index}_{j}" if index else "target": rows.numeric[v] for j, v in enumerate(term.variables)}
         smooths.append(_smooth(term, own, [knots[name] for name in names]))
         columns |= {name: _in_period(x, term.period) for name, x in own.items()}
-    parametric = [] if terms.absorbed is None else [f"factor{terms.absorbed}"]
+    parametric = [f"factor{factor}" for factor in terms.absorbed]
     for index, linear in enumerate(terms.parametric):
         if linear.value is None and len(linear.kept) == len(terms.levels[linear.factor or 0]) - 1:
             parametric += [f"factor{linear.factor}"] * bool(linear.kept)

@@ -13,6 +13,7 @@ from addcomp.inputs.tables import index_of
 from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.results.component import Component
 from addcomp.results.estimands import checked_level
+from addcomp.results.groups import effects_table
 from addcomp.results.means import prediction_errors
 from addcomp.results.sample import lined_up, predictions
 from addcomp.results.state import Inferred, outside, warn_beyond
@@ -115,6 +116,27 @@ class Fit(Component):
         names = list(self._uncertainty.names)
         return pd.DataFrame(self._uncertainty.covariance, index=names, columns=names, copy=True)
 
+    def effects(self, factor: str | None = None) -> "pd.DataFrame":
+        """Return the absorbed and random effects of one `factor`, or of all.
+
+        The columns are group, level, term, estimate and random. Absorbed effects have a mean of zero over
+        the rows, and random ones are the best linear predictions.
+        """
+        return effects_table(self._model.layout.terms, self._model.effects, factor)
+
+    @property
+    def variances(self) -> "pd.DataFrame":
+        """The random effects' variances, then their covariances with an `other` term, as in lme4."""
+        return self._model.groups.variances(self._model.layout.terms)
+
+    @property
+    def within_between(self) -> "pd.DataFrame":
+        """For each random intercept, the target's slope between its groups less that within them."""
+        import pandas as pd
+
+        found = map(vars, self._model.groups.contrasts)
+        return pd.DataFrame(list(found), columns=["group", "estimate", "se", "pvalue"])
+
     @overload
     def predict(self, new_data: Any, *, se: Literal[False] = False) -> Floats: ...
 
@@ -129,6 +151,7 @@ class Fit(Component):
         """
         rows, kept, offset = self._model.schema.encode(new_data)
         layout = self._model.layout
+        self._model.groups.check_estimable(layout.terms, rows)
         beyond = [
             layout.terms.numeric_labels[variable]
             for term, bases in zip(layout.smooths, layout.bases, strict=True)

@@ -33,10 +33,15 @@ def adjusted_mean(
 def prediction_errors(model: Model, uncertainty: Uncertainty, predictive: Predictive, rows: Rows) -> Floats:
     """Return the standard error of each row's linear predictor, in O(rows * columns**2)."""
     terms = model.layout.terms
-    if terms.absorbed is not None:
+    if terms.absorbed:
         raise AddcompError(
-            f"The absorbed effects of {terms.factor_labels[terms.absorbed]} have no standard errors, so "
+            f"The absorbed effects of {terms.absorbed_label} have no standard errors, so "
             "neither have predictions. For the mean over the levels, use curve(scale='response')."
+        )
+    if fitted := [term.label for term in terms.random if (rows.codes[term.factor] >= 0).any()]:
+        raise AddcompError(
+            f"The predicted effects of {fitted[0]} have no standard errors, so only new groups' predictions "
+            "have. Give the rows a group that was not fitted, or use curve(scale='response')."
         )
     variances = np.empty(len(rows))
     for start in range(0, len(rows), CHUNK):

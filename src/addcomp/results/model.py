@@ -1,6 +1,6 @@
 """The fitted model as plain values: all that prediction and the summary need, and no rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
 from addcomp.design.marginal import QUANTILES
 from addcomp.design.piecewise import Piecewise
+from addcomp.effects.design import Effects
 from addcomp.estimate import Finding
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
 from addcomp.moments.gram import Residuals
 from addcomp.projection.adjustment import Adjustment
+from addcomp.results.groups import Groups
 from addcomp.results.population import Population
 from addcomp.results.stretches import Stretch
 from addcomp.solution import Solution
@@ -47,7 +49,7 @@ class Model:
     others : ndarray
         Coefficients of the raw columns for everything but the curves, in the response's units.
     effects : ndarray or None
-        Of the levels of an absorbed factor.
+        Of the absorbed factors and the random terms, in the order of `Effects`.
     sigma2 : float
         The noise variance of a row of weight 1.
     edf : float
@@ -74,6 +76,7 @@ class Model:
     total_squares: float
     dropped_terms: tuple[str, ...]
     population: Population | None
+    groups: Groups = field(default_factory=Groups)
 
     @classmethod
     def of(cls, schema: Schema, method: str, solution: Solution, adjustment: Adjustment) -> "Model":
@@ -84,6 +87,8 @@ class Model:
         others = joint.columns.to_raw(solution.coefficients)
         effects = Residuals.of(others, moments).effects
         misfit = others @ moments.gram @ others - 2 * others @ moments.gram[-1] + moments.gram[-1, -1]
+        if effects is not None and moments.absorbed is not None:
+            others[layout.constant] += moments.absorbed.redundancy.centre(effects, moments.absorbed.products)
         others[layout.slices[0]] = 0
         others *= unit
         others[-2] += layout.response.centre
@@ -114,6 +119,7 @@ class Model:
             float(max(raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2], 0.0) * squares),
             adjustment.dropped,
             Population.of(solution, others),
+            groups=Groups.of(moments.absorbed, solution.noise.variance * unit * unit),
         )
 
     @property
@@ -135,10 +141,10 @@ class Model:
 
     def predict(self, rows: Rows) -> Floats:
         """Return the fitted response without an offset."""
-        values, absorbed = self.component(rows), self.layout.terms.absorbed
+        values = self.component(rows)
         self.layout.design(rows).add_times(self.others, values)
-        if self.effects is not None and absorbed is not None:
-            values += self.effects[rows.codes[absorbed]]
+        if self.effects is not None:
+            values += Effects.of(self.layout.terms).values(self.effects, rows)
         return values
 
 

@@ -75,11 +75,11 @@ def quadratures(solution: Solution, sample: Sample | None) -> list[tuple[Floats,
 def with_residuals(model: Model, sample: Sample | None, source: Source) -> Model:
     """Give the model its weighted sum of squared residuals, from the `sample` or else from the `source`.
 
-    That takes a pass only if a curve has pieces: otherwise the moments have given it.
+    That takes a pass only if a curve has pieces or effects are random: otherwise the moments have given it.
     """
     if sample is not None:
         return replace(model, residual_squares=_squares(sample.residuals, sample.weights))
-    if all(len(curve.function.parts) == 1 for curve in model.curves):
+    if all(len(curve.function.parts) == 1 for curve in model.curves) and not model.layout.terms.random:
         return model
     return replace(model, residual_squares=float(source.total(partial(_chunk_squares, model), "residuals")))
 

@@ -34,6 +34,9 @@ KINDS = {
     "with breaks": "a curve with a break of uncertain place",
 }
 
+DIFFERENT = 0.01
+"""The p-value below which the effects within and between groups are said to differ."""
+
 RIVAL = 0.2
 """Weight from which a second kind of curve is named beside the first."""
 
@@ -106,6 +109,8 @@ def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Sum
     if checks.equal is not None:
         sections.append(Section("Comparison of the curves", table=_tests("shapes are", (checks.equal,))))
     sections += _coefficients(model, coefficients)
+    if terms.random:
+        sections.append(_random_effects(model))
     if len(checks.inflation[0]) > 1:
         sections.append(_inflation(checks, several=by is not None))
     return Summary(tuple(sections))
@@ -122,11 +127,10 @@ def _overview(model: Model) -> Iterator[tuple[str, str]]:
         yield "Rows dropped", f"{schema.dropped:,}, for missing values in {columns}"
     if model.dropped_terms:
         yield "Terms dropped", f"{', '.join(model.dropped_terms)}: constant, or determined by other terms"
-    if terms.absorbed is not None:
-        yield (
-            "Absorbed",
-            f"{terms.factor_labels[terms.absorbed]}, {len(terms.levels[terms.absorbed]):,} levels",
-        )
+    if terms.absorbed:
+        counts = (f"{terms.factor_labels[f]}, {len(terms.levels[f]):,} levels" for f in terms.absorbed)
+        redundant = model.groups.redundant
+        yield "Absorbed", "; ".join([*counts, *[f"{redundant:,} of all these redundant"] * (redundant > 0)])
     yield "Noise", model.noise
     spare = max(model.rows - model.edf, 1.0)
     yield "Residual sd", f"{sqrt(model.residual_squares / spare):.4g} on {spare:,.1f} degrees of freedom"
@@ -201,6 +205,28 @@ def _coefficients(model: Model, table: "pd.DataFrame") -> Iterator[Section]:
             "fit.coefficients has them all.",
         )
         yield Section("Terms with many levels", table=(header, *counted), note=note)
+
+
+def _random_effects(model: Model) -> Section:
+    terms = model.layout.terms
+    counts = {terms.factor_labels[term.factor]: len(terms.levels[term.factor]) for term in terms.random}
+    rows = [("Effect", "Groups", "Variance", "Std. dev.", "Correlation")]
+    for group, name, other, variance, sd, correlation in model.groups.variances(terms).to_numpy().tolist():
+        if other:
+            rows.append((f"{group}: {name} with {other}", "", "", "", f"{correlation:z.3f}"))
+        else:
+            rows.append((f"{group}: {name}", f"{counts[group]:,}", f"{variance:.4g}", f"{sd:.4g}", ""))
+    rows.append(("Noise", "", f"{model.sigma2:.4g}", f"{sqrt(model.sigma2):.4g}", ""))
+    notes = [
+        f"The effect of {model.target} differs within and between the groups of {each.group}: the slope "
+        f"between them is {'higher' if each.estimate > 0 else 'lower'} by {abs(each.estimate):.3g} (standard "
+        f"error {each.se:.3g}, p-value {_pvalue(each.pvalue)}). The curve mixes the two. For the effect "
+        f"within groups, absorb them: | {each.group}."
+        for each in model.groups.contrasts
+        if each.pvalue < DIFFERENT
+    ]
+    table = tuple(row if any(row[-1] for row in rows[1:]) else row[:-1] for row in rows)
+    return Section("Random effects", table=table, note=" ".join(notes))
 
 
 def _inflation(checks: Checks, *, several: bool) -> Section:

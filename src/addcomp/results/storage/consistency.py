@@ -8,6 +8,7 @@ import numpy as np
 
 from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Piecewise
+from addcomp.effects.design import Effects
 from addcomp.estimate import Finding
 from addcomp.inference.prediction import Predictive
 from addcomp.inference.uncertainty import Checks, Uncertainty
@@ -56,8 +57,7 @@ def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
     """Check that the checked parts belong together."""
     layout, terms = model.layout, model.layout.terms
     require(model.others.shape == (layout.size,), "the coefficients")
-    effects = None if model.effects is None else model.effects.shape
-    require(effects == (None if terms.absorbed is None else (layout.levels(terms.absorbed),)), "the effects")
+    _check_effects(model, Effects.of(terms))
     totals = (model.sigma2, model.edf, model.residual_squares, model.total_squares)
     require(all(0 <= total < np.inf for total in totals) and uncertainty.degrees > 0, "the totals")
     count, names = layout.levels(terms.target.by), len(uncertainty.names)
@@ -81,6 +81,17 @@ def check_reports(model: Model, predictive: Predictive | None) -> None:
         require(population.heights.shape == (curves, size), "the adjusted means")
         require(predictive.factor.ndim == 2 and len(predictive.factor) == size, "the predictions' errors")
         require(predictive.slopes.shape == (curves, 2), "the mean slopes")
+
+
+def _check_effects(model: Model, effects: Effects) -> None:
+    groups, shape = model.groups, None if model.effects is None else model.effects.shape
+    require(shape == ((effects.size,) if effects.terms else None), "the effects")
+    require(groups.witness is None or groups.witness.shape == shape, "the effects")
+    shapes = [(term.width, term.width) for term in effects.random]
+    require([each.shape for each in groups.covariances] == shapes, "the random effects")
+    require(
+        all(each.size and each.diagonal().min() >= 0 for each in groups.covariances), "the random effects"
+    )
 
 
 def _count(functions: Piecewise) -> int:
@@ -120,8 +131,11 @@ def _check_recipe(recipe: Recipe) -> None:
 def _check_terms(terms: Terms) -> None:
     smooths = (terms.target, *terms.smooths)
     require(len(terms.target.variables) == 1 and all(len(t.variables) in (1, 2) for t in smooths), "a smooth")
-    numeric = [*(v for term in smooths for v in term.variables), *(term.value for term in terms.parametric)]
-    factors = [terms.absorbed, *(term.by for term in smooths), *(term.factor for term in terms.parametric)]
+    linear = [*terms.parametric, *(column for term in terms.random for column in term.columns)]
+    numeric = [*(v for term in smooths for v in term.variables), *(term.value for term in linear)]
+    factors = [*terms.absorbed, *(term.by for term in smooths), *(term.factor for term in linear)]
+    factors += [term.factor for term in terms.random]
+    require(all(len(term.kept) == len(term.names) for term in linear), "a term")
     require(_within(numeric, len(terms.numeric_labels)) and _within(factors, len(terms.levels)), "a term")
     require(len(terms.factor_labels) == len(terms.levels) and all(terms.levels), "the levels")
 

@@ -30,7 +30,8 @@ def _functions_from_1(functions: Tree) -> None:
 def _inputs_from_1(inputs: Tree) -> None:
     _rename(inputs, response_label="response", recipe="variables", crossed="crossed_levels")
     _rename(inputs, matrix="matrix_columns", dropped="rows_dropped", missing="rows_missing")
-    recipe = inputs["variables"]
+    recipe, terms = inputs["variables"], inputs["terms"]
+    terms["absorbed"] = [] if terms["absorbed"] is None else [terms["absorbed"]]
     roles = [recipe[role] for role in ("response", "weights", "groups", "order") if recipe[role]]
     for variable in (*recipe["numeric"], *recipe["factors"], *recipe["offsets"], *roles):
         _rename(variable, source="expression")

@@ -28,7 +28,9 @@ from addcomp.inputs.columns import Column
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.recipe import Recipe
 from addcomp.inputs.schema import Schema
-from addcomp.inputs.terms import Parametric, Smooth, Terms
+from addcomp.inputs.terms import Parametric, Random, Smooth, Terms
+from addcomp.moments.absorbed import Contrast
+from addcomp.results.groups import Groups
 from addcomp.results.model import Curve, Model
 from addcomp.results.population import Population
 from addcomp.results.storage.consistency import check_fit, check_part, check_reports, require
@@ -149,12 +151,19 @@ PARAMETRIC = Record(
     kept=Entry("kept", ListOf(COUNT)),
     names=Entry("names", NAMES),
 )
+RANDOM = Record(
+    Random,
+    label=Entry("label", TEXT),
+    factor=Entry("factor", COUNT),
+    columns=Entry("columns", ListOf(PARAMETRIC)),
+)
 TERMS = Record(
     Terms,
     target=Entry("target", SMOOTH),
     smooths=Entry("smooths", ListOf(SMOOTH)),
     parametric=Entry("parametric", ListOf(PARAMETRIC)),
-    absorbed=Entry("absorbed", NoneOr(COUNT)),
+    absorbed=Entry("absorbed", ListOf(COUNT)),
+    random=Entry("random", ListOf(RANDOM), default=[]),
     numeric_labels=Entry("numeric_labels", NAMES),
     factor_labels=Entry("factor_labels", NAMES),
     levels=Entry("levels", ListOf(NAMES)),
@@ -207,6 +216,20 @@ POPULATION = Record(
     columns=Entry("columns", ARRAY),
     group_columns=Entry("heights", ARRAY),
 )
+CONTRAST = Record(
+    Contrast,
+    group=Entry("group", TEXT),
+    estimate=Entry("estimate", NUMBER),
+    se=Entry("se", NUMBER),
+    pvalue=Entry("pvalue", NUMBER),
+)
+GROUPS = Record(
+    Groups,
+    covariances=Entry("covariances", ListOf(ARRAY), default=[]),
+    within_between=Entry("contrasts", ListOf(CONTRAST), default=[]),
+    redundant_levels=Entry("redundant", COUNT, default=0),
+    null_vector=Entry("witness", NoneOr(ARRAY), default=None),
+)
 MODEL = Record(
     _model,
     inputs=Entry("schema", INPUTS),
@@ -215,6 +238,7 @@ MODEL = Record(
     curves=Entry("curves", ListOf(CURVE)),
     coefficients=Entry("others", ARRAY),
     absorbed_effects=Entry("effects", NoneOr(ARRAY)),
+    groups=Entry("groups", GROUPS, default={}),
     terms_dropped=Entry("dropped_terms", NAMES),
     population=Entry("population", NoneOr(POPULATION), default=None),
     rows=Entry("rows", COUNT),

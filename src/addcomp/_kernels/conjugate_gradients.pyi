@@ -1,0 +1,9 @@
+from typing import Any
+
+from addcomp.arrays import Floats
+
+PANEL: int
+
+def iterate(
+    plain: Any, factor: Any, scale: Floats, goal: Floats, state: Floats, squares: Floats, steps: int
+) -> bool: ...

@@ -1,0 +1,1 @@
+"""Effects of groups, which take no columns of the design: absorbed factors, and random effects."""
