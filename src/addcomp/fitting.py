@@ -1,7 +1,7 @@
 """The two ways in: a formula with a table, and arrays."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -11,10 +11,15 @@ from numpy.typing import ArrayLike
 
 from addcomp.errors import AddcompError
 from addcomp.estimators import Method
+from addcomp.families import family_named
+from addcomp.families.solving import solve_family
+from addcomp.families.suggestion import least_squares
 from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
+from addcomp.inputs.responses import NUMBERS
 from addcomp.inputs.rows import Rows
 from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.noise import Noise, noise_model
+from addcomp.results.family import family_results
 from addcomp.results.fit import Fit
 from addcomp.results.grid import with_stretches
 from addcomp.results.model import Model
@@ -27,6 +32,7 @@ def fit(
     data: Any,
     target: str | None = None,
     *,
+    family: str = "gaussian",
     method: str = "average",
     weights: Any = None,
     noise: Noise = "auto",
@@ -44,6 +50,8 @@ def fit(
         or data set, a Polars LazyFrame or a Dask DataFrame.
     target : str, optional
         The variable whose curve is wanted; by default that of the first ``s()``.
+    family : {"gaussian", "binomial", "poisson", "negbin", "gamma", "cox", "quasibinomial", "quasipoisson"}
+        The kind of response. Curves are then log odds, log rates, log means or log hazards.
     method : {"average", "select"}
         Average over many models, or select one under the trace penalty.
     weights : str or array_like, optional
@@ -75,7 +83,7 @@ def fit(
         progress=progress,
         workers=options.get("workers"),
     )
-    return _fit(read, method, noise, options)
+    return _fit(read, family, method, noise, options)
 
 
 def fit_arrays(
@@ -83,6 +91,7 @@ def fit_arrays(
     z: Any,
     target: int | str = 0,
     *,
+    family: str = "gaussian",
     method: str = "average",
     weights: Any = None,
     noise: Noise = "auto",
@@ -90,7 +99,8 @@ def fit_arrays(
 ) -> Fit:
     """Estimate the curve of column `target` of `X`, with every other column as a smooth term.
 
-    `X` has shape (rows, variables) and `z` is the response. The other arguments are those of `fit`.
+    `X` has shape (rows, variables) and `z` is the response: a column, or the columns that ``cbind`` or
+    ``Surv`` would take. The other arguments are those of `fit`.
 
     Examples
     --------
@@ -100,7 +110,7 @@ def fit_arrays(
     >>> fit.curve(at=[0.75], reference=0.25)["estimate"].round(6).item()
     2.0
     """
-    return _fit(partial(prepare_arrays, X, z, target=target, weights=weights), method, noise, options)
+    return _fit(partial(prepare_arrays, X, z, target=target, weights=weights), family, method, noise, options)
 
 
 @dataclass(frozen=True)
@@ -120,18 +130,26 @@ class _Common:
             raise AddcompError(f"workers must be a positive whole number, not {self.workers!r}.")
 
 
-def _fit(read: Callable[..., Prepared], name: str, noise: Noise, options: dict[str, Any]) -> Fit:
+def _fit(
+    read: Callable[..., Prepared], family_name: str, name: str, noise: Noise, options: dict[str, Any]
+) -> Fit:
     common = _Common(options.pop("sigma2", None), options.pop("knots", None), options.pop("workers", None))
     model_of_noise = noise_model(noise)
-    prepared = read(**model_of_noise.roles())
+    family = family_named(family_name)
+    prepared = read(**model_of_noise.roles(), accepted=family.accepted if family else NUMBERS)
     schema, data = prepared.schema, prepared.data
     method = Method.named(name, options, schema.terms.target)
     source = InMemory(data, common.workers) if isinstance(data, Rows) else data
+    request = Request(schema, method, model_of_noise, common.knots or {}, common.sigma2)
     with serial_blas():
-        model_parts = solve_model(
-            source, Request(schema, method, model_of_noise, common.knots or {}, common.sigma2)
+        if family is not None:
+            solved = solve_family(source, request, family)
+            model, sample = family_results(solved, name, source, prepared.kept)
+            return Fit(with_stretches(model, solved.solution), solved.solution, sample)
+        model_parts = solve_model(source, request)
+        model = replace(
+            Model.of(schema, name, *model_parts), family=least_squares(source, model_parts[0].overview)
         )
-        model = Model.of(schema, name, *model_parts)
         sample = None
         if isinstance(data, Rows):
             sample = Sample.of(model, InMemory(data, common.workers), prepared.kept, prepared.offset)

@@ -89,7 +89,12 @@ def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]
     source = request.noise.arrange(source, terms)
     overview = source.whole(partial(Overview.of, terms), "quantiles")
     layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
-    plan = _plan(request, overview)
+    return solve_on(source, request, layout, plan_of(request, overview))
+
+
+def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tuple[Solution, Adjustment]:
+    """Run the stages that depend on the response. A family enters here, with its working rows."""
+    overview = plan.overview
     adjustment = adjust(source, layout, plan)
     solution = _estimate(source, request, overview, adjustment)
     # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
@@ -101,7 +106,8 @@ def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]
     return solution, adjustment
 
 
-def _plan(request: Request, overview: Overview) -> Plan:
+def plan_of(request: Request, overview: Overview) -> Plan:
+    """Return how the terms are to be fitted."""
     terms, estimator = request.schema.terms, request.method.estimator
     fixed = [
         term.k is not None or term.df is not None or names[0] in request.knots
@@ -123,7 +129,7 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
         space.estimate(target, local[target.filled])
         for space, target, local in zip(adjustment.spaces, targets, noise.local, strict=True)
     ]
-    totals = moments.raw[layout.constant]
+    totals = moments.totals
     return Solution(
         request.schema, overview, layout, moments.gram, totals, adjustment.joint, noise, targets, estimates
     )
@@ -131,16 +137,24 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
 
 def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
     joint, block = adjustment.joint, adjustment.joint.columns.curves[level]
-    own = joint.columns.curve_slices[level]
+    own, centring = joint.columns.curve_slices[level], adjustment.moments.centring
+    gram, given = adjustment.moments.raw[block.raw, block.raw], None
+    if (
+        centring is not None
+    ):  # The columns have a mean under the working weights, which is no part of a shape.
+        totals = gram @ adjustment.layout.basis.constant
+        gram = gram - np.outer(totals, totals) / (totals @ adjustment.layout.basis.constant)
+        given = centring.subcells.reshape(len(adjustment.spaces), -1)[level]
     return Target(
         adjustment.layout.basis,
         block.matrix,
-        adjustment.moments.raw[block.raw, block.raw],
+        gram,
         Projection.of(joint, own, noise.variance, noise.working),
         joint.coefficients[own],
         joint.penalty[own],
         float(joint.leverage[own].sum()),
         adjustment.tallies[level],
+        given,
     )
 
 

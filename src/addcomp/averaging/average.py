@@ -67,7 +67,7 @@ def _mixture(
     target: Target, smooth: SmoothAverage, curve: Piecewise, pieces: PiecewiseAverage, weight: float
 ) -> Estimate:
     """Return ``(1 - weight)`` times the smooth average's `curve`, plus `weight` times the pieces' mean."""
-    piecewise, row_weights = pieces.curve(), target.tallies.weight[target.filled]
+    piecewise, row_weights = pieces.curve(), target.centring
     piecewise = piecewise.shifted(-(row_weights @ piecewise(target.marginal.values)) / row_weights.sum())
     error = partial(mixture_error, target, smooth, pieces, weight, piecewise + curve * -1.0)
     # The pieces were fitted beside the joint fit's other terms, so their share must keep those.

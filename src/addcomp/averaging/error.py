@@ -81,7 +81,7 @@ def posterior_scatter(target: Target, pieces: PiecewiseAverage) -> Piecewise:
     draws = pieces.draws()
     deviations = (draws - draws.mean(1, keepdims=True)) / np.sqrt(draws.shape[1] - 1)
     values = pieces.basis.evaluate(pieces.points.x, deviations)
-    levels = target.tallies.weight[target.filled] @ values / target.tallies.weight.sum()
+    levels = target.centring @ values / target.centring.sum()
     scaled = (values - levels) / (values.std(1, keepdims=True) + TINY)
     components = root(scaled.T @ scaled, LEAST_COMPONENT)
     rotation = components / np.linalg.norm(components, axis=0)

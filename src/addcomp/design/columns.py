@@ -59,6 +59,11 @@ class Block:
         """The raw columns."""
         return slice(self.start, self.start + len(self.matrix))
 
+    def centred_by(self, totals: Floats, constant: Floats) -> "Block":
+        """Shift the columns to mean zero, given all raw columns' `totals` and the constant's coefficients."""
+        means = totals[self.raw] @ self.matrix / (totals[self.raw] @ constant)
+        return replace(self, matrix=self.matrix - np.outer(constant, means))
+
 
 @dataclass(frozen=True)
 class Columns:

@@ -58,7 +58,7 @@ class Uncertainty:
         values[0] += layout.response.centre
         displaced = displaced[: len(names)]
         bias = displaced @ block_diag(*(error.rest + error.passed_on for error in errors)) @ displaced.T
-        shown = slice(int(bool(layout.terms.absorbed)), len(names))
+        shown = slice(int(bool(layout.terms.absorbed) or solution.schema.recipe.form == "Surv"), len(names))
         return cls(
             spreads,
             values[len(names) :],

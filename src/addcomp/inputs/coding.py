@@ -11,6 +11,7 @@ from addcomp.inputs.columns import CATEGORY, LOGICAL, NUMBER, TIME, Column
 from addcomp.inputs.expressions import Name, Node, Variable
 from addcomp.inputs.formula import Formula
 from addcomp.inputs.grouped import RandomCall
+from addcomp.inputs.outcome import trials
 from addcomp.inputs.recipe import Recipe
 from addcomp.inputs.smooths import Predictor, SmoothCall
 from addcomp.inputs.tables import Table
@@ -60,7 +61,8 @@ class Coding:
         self._columns: dict[str, Column] = {}
         self._numeric: dict[Node, Variable] = {}
         self._factors: dict[Node, Variable] = {}
-        self._register(formula.response)
+        for observed in formula.outcome or (formula.response,):
+            self._register(observed)
         self._smooths = [self._smooth(call) for call in formula.smooths]
         self._target = self._smooths.pop(target)
         by_effects = [(call.by,) for call in formula.smooths if call.by]
@@ -80,13 +82,19 @@ class Coding:
         named = {role: Variable.named(name) for role, name in roles.items()}
         for variable in (*formula.offsets, *named.values()):
             self._register(variable)
+        if formula.form == "cbind":
+            named["weights"] = trials(formula.outcome, named.get("weights"))
+        strata = tuple(self._position(self._factors, variable) for variable in formula.strata)
         recipe = Recipe(
             (),
             tuple(self._numeric.values()),
             tuple(self._factors.values()),
             tuple(dict.fromkeys(term.members for term in crossable if len(term.members) > 1)),
             formula.offsets,
-            formula.response,
+            None if formula.outcome else formula.response,
+            outcome=formula.outcome,
+            strata=strata,
+            form=formula.form,
             **named,
         )
         self.recipe = replace(recipe, columns=self._columns_as_read(recipe))
@@ -94,13 +102,14 @@ class Coding:
         asked |= {p.variable.node for term in formula.absorbed for p in term}
         asked |= {p.variable.node for call in formula.random for p in call.group}
         asked |= {by.variable.node for (by,) in by_effects}
+        asked |= {variable.node for variable in formula.strata}
         self.inferred = frozenset(i for i, node in enumerate(self._factors) if node not in asked)
 
     @property
     def response_label(self) -> str:
         """The response as typed, with the unit of any dates and durations in it."""
         response = self._response
-        timed = response.counted_in_days(self._columns)
+        timed = [] if self.recipe.outcome else response.counted_in_days(self._columns)
         if not timed:
             return response.label
         dated = all(self._columns[name].kind == TIME for name in timed)
@@ -250,6 +259,7 @@ class Coding:
         computed += filter(
             None, (*recipe.numeric, *recipe.offsets, recipe.response, recipe.weights, recipe.order)
         )
+        computed += recipe.outcome
         only_labels = _names(labelling) - _names(computed) if labelling else set()
         return tuple(
             Column(name, CATEGORY) if name in only_labels and column.kind == NUMBER else column

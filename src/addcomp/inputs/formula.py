@@ -9,6 +9,7 @@ from addcomp.errors import AddcompError
 from addcomp.inputs.algebra import BINDING, expand, too_many_terms
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.grouped import Interaction, RandomCall, pieces_with_bars, random_calls, split_absorbed
+from addcomp.inputs.outcome import parse_response, without_strata
 from addcomp.inputs.smooths import Predictor, SmoothCall, variable
 from addcomp.inputs.tables import suggestion
 from addcomp.inputs.tokens import pieces, quote, split, split_call, unquote
@@ -19,7 +20,10 @@ _Atom = SmoothCall | Predictor | Variable | tuple[RandomCall, ...]
 
 @dataclass(frozen=True)
 class Formula:
-    """The terms as typed. A parametric term lists the predictors that interact in it."""
+    """The terms as typed. A parametric term lists the predictors that interact in it.
+
+    A response such as ``Surv(time, event)`` has its function as `form`, and its arguments as `outcome`.
+    """
 
     text: str
     response: Variable
@@ -28,6 +32,9 @@ class Formula:
     offsets: tuple[Variable, ...] = ()
     absorbed: tuple[Interaction, ...] = ()
     random: tuple[RandomCall, ...] = ()
+    form: str = ""
+    outcome: tuple[Variable, ...] = ()
+    strata: tuple[Variable, ...] = ()
 
     def __post_init__(self) -> None:
         if (
@@ -72,12 +79,12 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
     sides = split(text, "~")
     if len(sides) != 2 or not all(sides):
         raise AddcompError(f"The formula must look like 'response ~ s(x) + ...', not {text!r}.")
-    response = variable(sides[0])
+    response, form, outcome = parse_response(sides[0])
     right, absorbed = split_absorbed(sides[1])
-    words = list(pieces_with_bars(right))
+    words, strata = without_strata(list(pieces_with_bars(right)))
     available = tuple(name for name in available if name not in _names(absorbed))
     if ("name", ".") in words:
-        words = list(_without_dot(words, response, available))
+        words = list(_without_dot(words, (response, *outcome, *strata), available))
     atoms: dict[object, tuple[int, _Atom]] = {}
     algebra: list[int | str] = []
     for kind, word in words:
@@ -105,7 +112,8 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
         smooths += [atom for atom in term if isinstance(atom, SmoothCall)]
         offsets += [atom for atom in term if isinstance(atom, Variable)]
         random += [call for atom in term if isinstance(atom, tuple) for call in atom]
-    return Formula(text, response, tuple(smooths), tuple(parametric), tuple(offsets), absorbed, tuple(random))
+    terms = tuple(smooths), tuple(parametric), tuple(offsets), absorbed, tuple(random)
+    return Formula(text, response, *terms, form, outcome, strata)
 
 
 def _names(groupings: Iterable[Interaction]) -> set[str]:
@@ -136,9 +144,9 @@ def _identity(atom: _Atom) -> object:
 
 
 def _without_dot(
-    words: list[tuple[str, str]], response: Variable, available: tuple[str, ...]
+    words: list[tuple[str, str]], used: tuple[Variable, ...], available: tuple[str, ...]
 ) -> Iterator[tuple[str, str]]:
-    taken = set(response.names)
+    taken = {name for each in used for name in each.names}
     for atom in (_atom(kind, word) for kind, word in words if kind in ("call", "bar")):
         if isinstance(atom, tuple):
             taken |= _names(call.group for call in atom)

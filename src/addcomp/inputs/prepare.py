@@ -13,7 +13,9 @@ from addcomp.inputs.coding import Coding
 from addcomp.inputs.columns import CATEGORY, LOGICAL, Column, seems_finite
 from addcomp.inputs.expressions import Variable
 from addcomp.inputs.formula import Formula
+from addcomp.inputs.outcome import parse_response
 from addcomp.inputs.recipe import Census, counted_rows
+from addcomp.inputs.responses import NUMBERS, Accepted
 from addcomp.inputs.rows import Rows, Source
 from addcomp.inputs.schema import Schema
 from addcomp.inputs.smooths import Predictor, SmoothCall
@@ -53,6 +55,7 @@ def prepare(
     order: Any = None,
     progress: bool | None = None,
     workers: int | None = None,
+    accepted: Accepted = NUMBERS,
 ) -> Prepared:
     """Read a formula and a table.
 
@@ -68,6 +71,8 @@ def prepare(
         Whether streamed data shows a progress bar. By default, on a terminal when a pass is long.
     workers : int, optional
         The most threads that work on streamed data at once.
+    accepted : Accepted
+        The responses that the family takes.
     """
     given = _given(weights=weights, groups=groups, blocks=blocks, order=order)
     chunks = chunks_of(data, workers)
@@ -75,6 +80,7 @@ def prepare(
         check_roles(given)
     table = chunks.header() if chunks else Table.of(data)
     parsed = Formula.parse(formula, _free_columns(table, given))
+    parsed = accepted.read(parsed, table, chunks)
     coding = Coding(parsed, parsed.target(target), table, _roles(table, given))
     if chunks:
         census = take_census(chunks, coding, progress)
@@ -86,15 +92,17 @@ def prepare(
     return prepared
 
 
-def prepare_arrays(X: Any, z: Any, *, target: int | str, **roles: Any) -> Prepared:
+def prepare_arrays(
+    X: Any, z: Any, *, target: int | str, accepted: Accepted = NUMBERS, **roles: Any
+) -> Prepared:
     """Read a response and a matrix or frame: a smooth term for each numeric column, else a factor.
 
     Columns of float64 are not copied unless rows are dropped.
     """
     given = _given(**roles)
-    if not given and type(target) is int and _are_clean_floats(X, z):
+    if accepted is NUMBERS and not given and type(target) is int and _are_clean_floats(X, z):
         return Prepared(_matrix_schema(X.shape[1], target), Rows(z, tuple(X.T)))
-    prepared = _from_arrays(X, z, target, given)
+    prepared = _from_arrays(X, z, target, given, accepted)
     _warn_of_missing(prepared.schema)
     return prepared
 
@@ -108,10 +116,10 @@ def _are_clean_floats(X: Any, z: Any) -> bool:
 @lru_cache(maxsize=256)
 def _matrix_schema(columns: int, target: int) -> Schema:
     """Return the schema of any matrix of finite numbers, which does not depend on their values."""
-    return _from_arrays(np.zeros((1, columns)), np.zeros(1), target, {}).schema
+    return _from_arrays(np.zeros((1, columns)), np.zeros(1), target, {}, NUMBERS).schema
 
 
-def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any]) -> Prepared:
+def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any], accepted: Accepted) -> Prepared:
     table = Table.of(X) if is_frame(X) else Table.of_matrix(X)
     matrix = tuple(table.names)
     exposure = _target_column(matrix, target)
@@ -125,9 +133,12 @@ def _from_arrays(X: Any, z: Any, target: int | str, given: dict[str, Any]) -> Pr
             smooths.append(SmoothCall(f"s({name})", (variable,)))
             spellings.append(f"s({variable.source})")
     roles = _roles(table, given)
-    label = getattr(z, "name", None)
-    response = Variable.named(table.add(label if label and isinstance(label, str) else "z", z))
-    parsed = Formula(f"{response.source} ~ {' + '.join(spellings)}", response, tuple(smooths), tuple(factors))
+    left = accepted.add_to(table, z)
+    response, form, outcome = parse_response(left)
+    text = f"{left} ~ {' + '.join(spellings)}"
+    parsed = accepted.read(
+        Formula(text, response, tuple(smooths), tuple(factors), form=form, outcome=outcome), table, None
+    )
     prepared = _in_memory(parsed, Coding(parsed, parsed.target(f"s({exposure})"), table, roles), table)
     return replace(prepared, schema=replace(prepared.schema, matrix=matrix))
 

@@ -76,6 +76,7 @@ class Evaluated:
     order: Floats | None
     kept: Mask | None
     faults: Census
+    outcome: tuple[Floats, ...] = ()
 
     def census(self) -> Census:
         """Return the faults together with the levels."""
@@ -92,6 +93,10 @@ class Recipe:
         The columns that the variables use.
     crossings : tuple of tuple of int
         Positions in `factors` of the members of each crossing. Crossings follow the factors.
+    outcome : tuple of Variable
+        Under a family, these take the place of `response`. They are the arguments of `form`, if any.
+    strata : tuple of int
+        Positions in `factors` of those within whose levels a baseline hazard is shared.
     """
 
     columns: tuple[Column, ...]
@@ -104,6 +109,9 @@ class Recipe:
     groups: Variable | None = None
     order: Variable | None = None
     blocks: Variable | None = None
+    outcome: tuple[Variable, ...] = ()
+    strata: tuple[int, ...] = ()
+    form: str = ""
 
     @property
     def groupings(self) -> dict[str, Variable]:
@@ -150,6 +158,7 @@ class Recipe:
                 computer.numbers(self.order) if self.order else None,
                 kept,
                 Census(count, dropped, missing, computer.infinite, negative),
+                tuple(map(computer.numbers, self.outcome)),
             )
 
 

@@ -27,6 +27,10 @@ class Rows:
         The ordering column under serial noise.
     blocks : ndarray or None
         Level numbers of a second grouping: the strata of a survey, or the second way of clustering.
+    outcome : tuple of ndarray
+        Under a family, the response's columns as observed. `response` is then 0, or the working response.
+    offset : ndarray or None
+        Under a family, the offset.
     """
 
     response: Floats
@@ -36,6 +40,8 @@ class Rows:
     groups: Codes | None = None
     order: Floats | None = None
     blocks: Codes | None = None
+    outcome: tuple[Floats, ...] = ()
+    offset: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.response)
@@ -50,6 +56,8 @@ class Rows:
             None if self.groups is None else self.groups[index],
             None if self.order is None else self.order[index],
             None if self.blocks is None else self.blocks[index],
+            tuple(column[index] for column in self.outcome),
+            None if self.offset is None else self.offset[index],
         )
 
     @classmethod

@@ -67,6 +67,8 @@ class Schema:
             numbered.get("groups"),
             evaluated.order,
             numbered.get("blocks"),
+            evaluated.outcome,
+            evaluated.offset if evaluated.outcome else None,
         )
 
     def to_numbers(self, variable: int, values: Any) -> Floats:

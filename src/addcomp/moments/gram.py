@@ -10,6 +10,7 @@ from addcomp.design.layout import Layout
 from addcomp.effects.design import Effects
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.absorbed import Absorbed
+from addcomp.moments.centring import Centring
 from addcomp.moments.groups import RowScale
 
 
@@ -25,6 +26,8 @@ class Moments:
         The same after absorbed and random effects are removed.
     rows, spare : int
         The rows, and those less the degrees of freedom of these effects.
+    centring : Centring or None
+        The sums under the user's weights, if W holds working weights.
     """
 
     raw: Floats
@@ -32,6 +35,12 @@ class Moments:
     rows: int
     spare: int
     absorbed: Absorbed | None = None
+    centring: Centring | None = None
+
+    @property
+    def totals(self) -> Floats:
+        """The raw columns' sums under the user's weights, by which every smooth term is centred."""
+        return self.raw[-2] if self.centring is None else self.centring.totals
 
     @classmethod
     def of(cls, source: Source, layout: Layout, rows: int) -> "Moments":

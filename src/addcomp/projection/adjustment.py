@@ -58,6 +58,8 @@ class Plan:
         The noise model's sums.
     fixed : sequence of bool
         For each smooth term, whether it keeps its knots.
+    moments : callable
+        As `Moments.of`, to which a family adds.
     """
 
     overview: Overview
@@ -65,6 +67,7 @@ class Plan:
     space: Callable[[Basis, Floats, int], CurveSpace]
     correlation: Callable[[Source, Layout, Moments], Correlation | None]
     fixed: Sequence[bool]
+    moments: Callable[[Source, Layout, int], Moments] = Moments.of
 
 
 @dataclass(frozen=True)
@@ -129,8 +132,8 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
 
 
 def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
-    moments = Moments.of(source, layout, plan.overview.rows)
-    spaces, every = _columns(layout, moments, plan)
+    moments = plan.moments(source, layout, plan.overview.rows)
+    spaces, every = model_columns(layout, moments, plan)
     moments = with_variances(source, layout, moments, every)
     correlation = plan.correlation(source, layout, moments)
     screened = screen(every, moments, layout.terms, plan.policy)
@@ -142,11 +145,13 @@ def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     return Adjustment(layout, moments, spaces, joint, profile, correlation, rho, screened.dropped)
 
 
-def _columns(layout: Layout, moments: Moments, plan: Plan) -> tuple[list[CurveSpace], Columns]:
+def model_columns(layout: Layout, moments: Moments, plan: Plan) -> tuple[list[CurveSpace], Columns]:
     """Return each curve's space and all columns. The curves may take half of the rows that others leave."""
-    others = nuisance_blocks(layout, plan.overview, moments.raw[layout.constant])
+    others = nuisance_blocks(layout, plan.overview, moments.totals)
     left = moments.spare - sum(int(np.count_nonzero(~block.optional)) for block in others)
     budget = min(left // (2 * len(layout.curve_slices)), plan.overview.distinct(layout.terms.target)[0] - 1)
     spaces = [plan.space(layout.basis, moments.raw[own, own], budget) for own in layout.curve_slices]
     curves = level_blocks(layout, Kind.CURVE, 0, [(space.matrix, space.frequency) for space in spaces])
+    if moments.centring is not None:
+        curves = [block.centred_by(moments.totals, layout.basis.constant) for block in curves]
     return spaces, Columns((*others, *curves), layout.size)

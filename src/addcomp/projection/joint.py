@@ -41,11 +41,13 @@ class Joint:
     variance: float
 
     @classmethod
-    def of(cls, columns: Columns, gram: Floats, penalty: Floats, rows: int) -> "Joint":
+    def of(
+        cls, columns: Columns, gram: Floats, penalty: Floats, rows: int, known: float | None = None
+    ) -> "Joint":
         """Solve ``(B'B + diag(penalty)) b = B'z``; `rows` is the number of rows less absorbed levels.
 
         The residual sum of squares is ``z'z - b'B'z - b' diag(penalty) b``, and it has the rows less the
-        columns' leverages as its degrees of freedom.
+        columns' leverages as its degrees of freedom. A `known` variance takes the place of their ratio.
         """
         inverse = invert(penalised_factor(gram[:-1, :-1], penalty))
         rotated = inverse @ gram[-1, :-1]
@@ -54,7 +56,14 @@ class Joint:
         spare = max(rows - len(penalty) + penalty @ spread, 1.0)
         squares = gram[-1, -1] - rotated @ rotated - penalty @ coefficients**2
         return cls(
-            columns, gram, penalty, inverse, coefficients, spread, spare, max(squares / spare, VARIANCE_FLOOR)
+            columns,
+            gram,
+            penalty,
+            inverse,
+            coefficients,
+            spread,
+            spare,
+            known or max(squares / spare, VARIANCE_FLOOR),
         )
 
     @property
@@ -76,6 +85,9 @@ class Policy(Protocol):
     @property
     def penalises(self) -> bool:
         """Whether the optional columns get a penalty, so that they may outnumber the rows."""
+
+    def given(self, variance: float | None) -> "Policy":
+        """Return the policy for a noise variance that a family fixes."""
 
     def fit(self, columns: Columns, gram: Floats, rows: int, start: Floats | None = None) -> Joint:
         """Fit `columns`, or some of them. `start` holds penalties from an earlier fit."""

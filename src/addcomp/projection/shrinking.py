@@ -32,14 +32,21 @@ RIDGE_RANGE = 1e-11, 1e6
 class Shrinking:
     """Give each term the prior variances that its marginal likelihood favours."""
 
+    known: float | None = None
     penalises = True
+
+    def given(self, variance: float | None) -> "Shrinking":
+        """Return the policy for a known noise variance."""
+        return Shrinking(variance)
 
     def fit(self, columns: Columns, gram: Floats, rows: int, start: Floats | None = None) -> Joint:
         """Return the ridge fit, after improving the penalties from `start` or from light ones."""
         left = max(rows - int(np.count_nonzero(~columns.optional)), 1)
-        joint = Joint.of(columns, gram, light_penalty(columns, left) if start is None else start, rows)
+        joint = Joint.of(
+            columns, gram, light_penalty(columns, left) if start is None else start, rows, self.known
+        )
         for _ in range(ROUNDS if columns.optional.any() else 0):
-            joint = Joint.of(columns, gram, _improved_penalty(joint, left), rows)
+            joint = Joint.of(columns, gram, _improved_penalty(joint, left), rows, self.known)
         return joint
 
 

@@ -33,6 +33,8 @@ class Target:
         The joint fit's coefficients of `span`, whose residuals `tallies` holds.
     penalty, degrees
         Their ridges, and their effective number.
+    given_weights : ndarray or None
+        The user's weight in each sub-cell, if `tallies` holds working weights.
     """
 
     basis: Basis
@@ -43,6 +45,12 @@ class Target:
     penalty: Floats
     degrees: float
     tallies: Tallies
+    given_weights: Floats | None = None
+
+    @property
+    def centring(self) -> Floats:
+        """The weight of each filled sub-cell in the mean that a curve is centred by."""
+        return (self.tallies.weight if self.given_weights is None else self.given_weights)[self.filled]
 
     @cached_property
     def filled(self) -> Indices:

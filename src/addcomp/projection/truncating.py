@@ -17,11 +17,16 @@ CP = 2.0
 class Truncating:
     """Keep of each other smooth term the leading columns that minimise Mallows' Cp."""
 
+    known: float | None = None
     penalises = False
+
+    def given(self, variance: float | None) -> "Truncating":
+        """Return the policy for a known noise variance."""
+        return Truncating(variance)
 
     def fit(self, columns: Columns, gram: Floats, rows: int, start: Floats | None = None) -> Joint:
         """Return least squares on the columns kept."""
-        full = Joint.of(columns, gram, np.zeros(len(columns)), rows)
+        full = Joint.of(columns, gram, np.zeros(len(columns)), rows, self.known)
         kept = _worth_keeping(full)
         if kept.all():
             return full

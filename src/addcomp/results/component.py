@@ -84,8 +84,9 @@ class Component(State):
             Report ``s(x) - s(reference)`` in place of the centred curve.
         group : optional
             One level of the ``by`` factor; by default all, with a ``group`` column.
-        scale : {"link", "response"}
-            The curve itself, or the adjusted mean: the mean prediction if all rows had this value of x.
+        scale : {"link", "ratio", "response"}
+            The curve itself; under a family its exponential, an odds, rate or hazard ratio; or
+            the adjusted mean: the mean prediction if all rows had this value of x.
         main_effect : bool
             Whether each level's curve includes the level's height, measured from the mean of all rows.
 

@@ -8,11 +8,11 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
 from addcomp.inference.uncertainty import Uncertainty
-from addcomp.results.estimands import Estimand
+from addcomp.results.estimands import Estimand, Ratio
 from addcomp.results.model import Model
 from addcomp.results.raw import target_numbers
 
-SCALES = ("link", "response")
+SCALES = ("link", "ratio", "response")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Quantity:
             raise AddcompError(f"derivative must be 0, 1 or 2, not {derivative!r}.")
         if scale not in SCALES:
             raise AddcompError(f"scale must be one of {', '.join(map(repr, SCALES))}, not {scale!r}.")
+        if scale == "ratio" and not model.family.ratio:
+            raise AddcompError("scale='ratio' needs a family, such as 'binomial', 'poisson' or 'cox'.")
+        if scale == "ratio" and derivative:
+            raise AddcompError("A derivative is on the scale of the link. Drop scale='ratio' or derivative=.")
         point = None
         if reference is not None:
             if derivative:
@@ -43,6 +47,11 @@ class Quantity:
             if len(point) != 1 or np.isnan(point[0]):
                 raise AddcompError(f"reference must be one value of {model.target}, not {reference!r}.")
         return cls(int(derivative), point, scale, bool(main_effect))
+
+    def expressed(self, found: Estimand) -> Estimand:
+        """Return a function relative to the reference, and as a ratio if that is the scale."""
+        found = found.relative_to(self.reference)
+        return Ratio(found.value, found.error, found.degrees) if self.scale == "ratio" else found
 
 
 def curve(model: Model, uncertainty: Uncertainty, index: int, derivative: int) -> Estimand:

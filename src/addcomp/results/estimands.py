@@ -9,6 +9,7 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
+from addcomp.families.links import LOG
 from addcomp.inference.bands import CHUNK, half_widths
 from addcomp.limits import MAX_GRID, MAX_MATRIX
 from addcomp.moments.threads import serial_blas
@@ -77,6 +78,29 @@ class Estimand:
         normals = random.standard_normal((size, count))
         chunks = np.array_split(x, 1 + len(x) // CHUNK)
         return np.hstack([normals @ self.error(chunk).T for chunk in chunks]) + self.value(x) + 0 * x
+
+
+@dataclass(frozen=True)
+class Ratio(Estimand):
+    """The exponential of the function that `value` and `error` describe.
+
+    Limits and draws are those of its logarithm, transformed. Standard errors are by the delta method.
+    """
+
+    def band(self, x: Floats, level: float, *, simultaneous: bool) -> Band:
+        """Return the ratios at `x`, with a band."""
+        logs = super().band(x, level, simultaneous=simultaneous)
+        ratio = LOG.inverse(logs.estimate)
+        return Band(x, ratio, ratio * logs.se, LOG.inverse(logs.lower), LOG.inverse(logs.upper))
+
+    def covariance(self, x: Floats) -> Floats:
+        """Return the covariance of the ratios at `x`."""
+        ratio = LOG.inverse(self.value(x))
+        return super().covariance(x) * np.outer(ratio, ratio)
+
+    def draws(self, x: Floats, size: int, random: np.random.Generator) -> Floats:
+        """Return log-normal draws, shape (size, points)."""
+        return LOG.inverse(super().draws(x, size, random))
 
 
 def _check_entries(rows: int, columns: int) -> None:

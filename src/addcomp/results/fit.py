@@ -13,6 +13,7 @@ from addcomp.inputs.tables import index_of
 from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.results.component import Component
 from addcomp.results.estimands import checked_level
+from addcomp.results.family import FamilyResults
 from addcomp.results.groups import effects_table
 from addcomp.results.means import prediction_errors
 from addcomp.results.sample import lined_up, predictions
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from addcomp.results.summary import Summary
 
 
-class Fit(Component):
+class Fit(FamilyResults, Component):
     """A fitted component, with the other terms of its model. `addcomp.fit` makes one.
 
     Where the target is ``s(x, by=factor)``, methods take the level as ``group=``.
@@ -138,17 +139,23 @@ class Fit(Component):
         return pd.DataFrame(list(found), columns=["group", "estimate", "se", "pvalue"])
 
     @overload
-    def predict(self, new_data: Any, *, se: Literal[False] = False) -> Floats: ...
+    def predict(self, new_data: Any, *, se: Literal[False] = False, scale: str = "response") -> Floats: ...
 
     @overload
-    def predict(self, new_data: Any, *, se: Literal[True], level: float = 0.95) -> "pd.DataFrame": ...
+    def predict(
+        self, new_data: Any, *, se: Literal[True], level: float = 0.95, scale: str = "response"
+    ) -> "pd.DataFrame": ...
 
-    def predict(self, new_data: Any, *, se: bool = False, level: float = 0.95) -> "Floats | pd.DataFrame":
+    def predict(
+        self, new_data: Any, *, se: bool = False, level: float = 0.95, scale: str = "response"
+    ) -> "Floats | pd.DataFrame":
         """Return the expected response for each row of `new_data`, with NaN where a value is missing.
 
         With `se`, return a table of estimate, se, lower and upper. The interval is for the expected
-        response, not for a new observation.
+        response, not for a new observation. With ``scale="link"`` it is all for the sum of the terms and the
+        offset. For Cox, the response is the hazard relative to that of a row whose terms are at their means.
         """
+        link = self._model.family.to_scale(scale)
         rows, kept, offset = self._model.schema.encode(new_data)
         layout = self._model.layout
         self._model.groups.check_estimable(layout.terms, rows)
@@ -162,7 +169,7 @@ class Fit(Component):
         values = predictions(self._model, InMemory(rows, None))
         values = lined_up(values if offset is None else values + offset, kept)
         if not se:
-            return values
+            return link.inverse(values)
         import pandas as pd
 
         with serial_blas():
@@ -171,7 +178,8 @@ class Fit(Component):
             )
         errors = lined_up(errors, kept)
         half = stdtrit(self.df_residual, (1 + checked_level(level)) / 2) * errors
-        table = {"estimate": values, "se": errors, "lower": values - half, "upper": values + half}
+        table = {"estimate": link.inverse(values), "se": errors * link.slope(values)}
+        table |= {"lower": link.inverse(values - half), "upper": link.inverse(values + half)}
         return pd.DataFrame(table, index=index_of(new_data))
 
     def summary(self) -> "Summary":

@@ -11,6 +11,7 @@ from addcomp.design.marginal import QUANTILES
 from addcomp.design.piecewise import Piecewise
 from addcomp.effects.design import Effects
 from addcomp.estimate import Finding
+from addcomp.families.fitted import GAUSSIAN, FittedFamily
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
 from addcomp.moments.gram import Residuals
@@ -57,8 +58,11 @@ class Model:
     residual_squares, total_squares : float
         Weighted sums of squares about the fit and about the mean. `of` takes the first from the moments,
         which leave out any pieces of a curve; `sample.with_residuals` then completes it.
+        Under a family they are the deviance and the null deviance.
     population : Population or None
         For adjusted means. A file from version 0.1.0 has none.
+    family : FittedFamily
+        The link, and what was estimated beside the terms. All curves are on the scale of the link.
     """
 
     schema: Schema
@@ -77,6 +81,7 @@ class Model:
     dropped_terms: tuple[str, ...]
     population: Population | None
     groups: Groups = field(default_factory=Groups)
+    family: FittedFamily = GAUSSIAN
 
     @classmethod
     def of(cls, schema: Schema, method: str, solution: Solution, adjustment: Adjustment) -> "Model":
@@ -140,7 +145,7 @@ class Model:
         return values
 
     def predict(self, rows: Rows) -> Floats:
-        """Return the fitted response without an offset."""
+        """Return the linear predictor without an offset."""
         values = self.component(rows)
         self.layout.design(rows).add_times(self.others, values)
         if self.effects is not None:

@@ -16,6 +16,7 @@ from scipy.special import ndtri
 
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
+from addcomp.families.links import LOG
 from addcomp.inputs.factors import level_name
 from addcomp.results.axis import PLAIN, label_target, on_axis, shorten_gaps, shown
 from addcomp.results.bins import binned
@@ -23,6 +24,7 @@ from addcomp.results.curves import Quantity
 from addcomp.results.estimands import Band, Estimand
 from addcomp.results.grid import drawing_points, occupied
 from addcomp.results.model import Curve, Model
+from addcomp.results.ratio_axis import ratio_axis
 from addcomp.results.raw import RawColumn
 from addcomp.results.sample import Sample
 from addcomp.results.stretches import Stretch, joined
@@ -135,7 +137,9 @@ def _open(model: Model, curves: list[Curve], view: View, ax: Axes | None) -> Axe
 
 
 def _baseline(ax: Axes, quantity: Quantity) -> None:
-    ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
+    ax.axhline(int(quantity.scale == "ratio"), color="0.6", linewidth=0.6, zorder=1)
+    if quantity.scale == "ratio":
+        ratio_axis(ax)
 
 
 def _legend(ax: Axes, model: Model, lines: dict[int, Line2D], *, own_labels: bool) -> None:
@@ -156,23 +160,31 @@ def _residuals(
     ax: Axes, model: Model, sample: Sample, estimand: Estimand, view: View, colour: Any, curves: int
 ) -> None:
     """Draw one curve's partial residuals, as points or as the means of bins."""
-    count = len(sample.x)
+    count, (values, weights) = len(sample.x), sample.working or (sample.residuals, sample.weights)
+    scaled = LOG.inverse if view.quantity.scale == "ratio" else np.asarray
     if view.residuals == "binned" or (view.residuals != "points" and count * curves > MOST_POINTS):
-        x, residuals = binned(sample.x, sample.residuals, sample.weights, curves)
+        x, residuals = binned(sample.x, values, weights, curves)
         ax.scatter(
-            on_axis(model, x), estimand.value(x) + residuals, s=16, color=colour, linewidths=0, zorder=4
+            on_axis(model, x),
+            scaled(estimand.value(x) + residuals),
+            s=16,
+            color=colour,
+            linewidths=0,
+            zorder=4,
         )
     else:
         drawn = _thinned(count, MOST_POINTS // curves)
         x = sample.x[drawn]
-        _scatter(ax, on_axis(model, x), estimand.value(x) + sample.residuals[drawn], colour)
+        _scatter(ax, on_axis(model, x), scaled(estimand.value(x) + values[drawn]), colour)
 
 
 def plot_residuals(model: Model, sample: Sample) -> Figure:
     """Draw the residuals, scaled to a row of mean weight, in three panels."""
     figure, axes = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained", sharey=True)
     residuals, name = sample.residuals, "Residual"
-    if sample.weights is not None:
+    if sample.deviance is not None:
+        residuals, name = sample.deviance, "Deviance residual"
+    elif sample.weights is not None:
         residuals, name = residuals * np.sqrt(sample.weights / model.layout.mean_weight), "Weighted residual"
     count = len(residuals)
     # The extremes are what a reader looks for, so thinning keeps them.
@@ -249,10 +261,13 @@ def _density(ax: Axes, model: Model, curve: Curve, strip: tuple[float, float], c
 
 def _effect_label(model: Model, view: View, groups: str = "") -> str:
     quantity, response = view.quantity, model.schema.response_label
+    response = response if quantity.scale == "response" else model.family.link_label(response)
     unit = model.schema.unit(model.layout.terms.target.variables[0]) or f"unit of {model.target}"
     if quantity.derivative:
         what = f"Slope of {response}" if quantity.derivative == 1 else f"Curvature of {response}"
         lines = [f"{what}, per {unit}" + " squared" * (quantity.derivative == 2)]
+    elif quantity.scale == "ratio":
+        lines = [model.family.ratio.capitalize(), *filter(None, [groups])]
     elif groups:
         lines = [f"Difference in {response}", groups]
     elif quantity.scale == "response" and quantity.reference is None:

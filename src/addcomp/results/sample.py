@@ -16,7 +16,11 @@ from addcomp.solution import Solution
 
 @dataclass(frozen=True)
 class Sample:
-    """Copies for the rows that were fitted, in input order; `kept` marks them in the input."""
+    """Copies for the rows that were fitted, in input order; `kept` marks them in the input.
+
+    Under a family, `fitted` and `residuals` are on the scale of the response, `working` holds the
+    residuals on that of the link with their weights, and `deviance` the deviance residuals.
+    """
 
     x: Floats
     levels: Codes | None
@@ -24,6 +28,8 @@ class Sample:
     residuals: Floats
     weights: Floats | None
     kept: Mask | None
+    working: tuple[Floats, Floats] | None = None
+    deviance: Floats | None = None
 
     @classmethod
     def of(cls, model: Model, source: InMemory, kept: Mask | None, offset: Floats | None) -> "Sample":
@@ -45,7 +51,8 @@ class Sample:
             return self
         own = self.levels == index
         weights = None if self.weights is None else self.weights[own]
-        return Sample(self.x[own], None, self.fitted[own], self.residuals[own], weights, None)
+        working = self.working and (self.working[0][own], self.working[1][own])
+        return Sample(self.x[own], None, self.fitted[own], self.residuals[own], weights, None, working)
 
 
 def quadratures(solution: Solution, sample: Sample | None) -> list[tuple[Floats, Floats]]:
@@ -56,7 +63,7 @@ def quadratures(solution: Solution, sample: Sample | None) -> list[tuple[Floats,
     """
     targets = solution.targets
     if sample is None:
-        weights = [target.tallies.weight[target.filled] for target in targets]
+        weights = [target.centring for target in targets]
         return [(t.marginal.values, own / own.sum()) for t, own in zip(targets, weights, strict=True)]
     edges = np.unique(
         np.concatenate([p.basis.edges for each in solution.estimates for p in each.curve.parts])

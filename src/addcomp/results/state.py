@@ -83,11 +83,11 @@ class State:
             found = curves.with_main_effect(model, uncertainty, index)
         else:
             found = curves.curve(model, uncertainty, index, derivative)
-        return found.relative_to(quantity.reference)
+        return quantity.expressed(found)
 
     def _gap(self, pair: tuple[int, int], quantity: Quantity) -> Estimand:
         """Return the first curve of `pair` less the second."""
-        return curves.gap(self._model, self._uncertainty, pair).relative_to(quantity.reference)
+        return quantity.expressed(curves.gap(self._model, self._uncertainty, pair))
 
     def _slope(self, index: int) -> Estimand:
         """Return the mean slope of curve number `index`, as a constant function."""

@@ -14,6 +14,7 @@ from addcomp.inference.uncertainty import Checks
 from addcomp.inputs.factors import level_name
 from addcomp.inputs.recipe import counted_rows
 from addcomp.results.model import Curve, Model
+from addcomp.tolerances import TINY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -131,8 +132,16 @@ def _overview(model: Model) -> Iterator[tuple[str, str]]:
         counts = (f"{terms.factor_labels[f]}, {len(terms.levels[f]):,} levels" for f in terms.absorbed)
         redundant = model.groups.redundant
         yield "Absorbed", "; ".join([*counts, *[f"{redundant:,} of all these redundant"] * (redundant > 0)])
+    yield from model.family.notes
     yield "Noise", model.noise
     spare = max(model.rows - model.edf, 1.0)
+    if model.family.ratio:
+        explained = 1 - model.residual_squares / max(model.total_squares, TINY)
+        yield (
+            "Deviance",
+            f"{model.residual_squares:,.6g} on {spare:,.1f} degrees of freedom, {explained:z.1%} explained",
+        )
+        return
     yield "Residual sd", f"{sqrt(model.residual_squares / spare):.4g} on {spare:,.1f} degrees of freedom"
     if model.total_squares > 0:
         left = model.residual_squares / model.total_squares

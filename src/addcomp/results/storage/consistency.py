@@ -10,6 +10,8 @@ from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Piecewise
 from addcomp.effects.design import Effects
 from addcomp.estimate import Finding
+from addcomp.families import FAMILIES
+from addcomp.families.fitted import FittedFamily
 from addcomp.inference.prediction import Predictive
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.columns import CATEGORY, DURATION, LOGICAL, NUMBER, TIME, Column
@@ -42,6 +44,10 @@ def check_part(part: object) -> None:
             require(np.isfinite([edf, *breaks, *(weight for _, weight in weights)]).all(), "a finding")
         case Curve():
             require(_are_stretches(part), "the stretches of a curve")
+        case FittedFamily(name, theta, _, baselines):
+            require(name == "gaussian" or name in FAMILIES, "the family")
+            require(theta is None or theta > 0, "the family")
+            require(all(b.times.ndim == 1 and b.times.shape == b.hazard.shape for b in baselines), "a hazard")
         case Recipe():
             _check_recipe(part)
         case Terms():
@@ -119,6 +125,7 @@ def _within(positions: Iterable[int | None], count: int) -> bool:
 
 
 def _check_recipe(recipe: Recipe) -> None:
+    require(_within(recipe.strata, len(recipe.factors)), "the strata")
     require(len(recipe.by_name) == len(recipe.columns), "the columns")
     for variable in (*recipe.numeric, *recipe.factors, *recipe.offsets):
         names, known = set(variable.names), set(recipe.by_name)

@@ -20,6 +20,8 @@ from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Part, Piecewise
 from addcomp.estimate import Finding
+from addcomp.families.fitted import FittedFamily
+from addcomp.families.risk_sets import Baseline
 from addcomp.inference.bands import Spread
 from addcomp.inference.prediction import Predictive
 from addcomp.inference.tests import TestResult
@@ -133,6 +135,9 @@ VARIABLES = Record(
     groups=Entry("groups", NoneOr(VARIABLE)),
     order=Entry("order", NoneOr(VARIABLE)),
     blocks=Entry("blocks", NoneOr(VARIABLE), None),
+    outcome=Entry("outcome", ListOf(VARIABLE), default=[]),
+    strata=Entry("strata", ListOf(COUNT), default=[]),
+    response_form=Entry("form", TEXT, default=""),
 )
 SMOOTH = Record(
     Smooth,
@@ -230,6 +235,19 @@ GROUPS = Record(
     redundant_levels=Entry("redundant", COUNT, default=0),
     null_vector=Entry("witness", NoneOr(ARRAY), default=None),
 )
+BASELINE = Record(
+    Baseline,
+    stratum=Entry("stratum", ListOf(COUNT)),
+    times=Entry("times", ARRAY),
+    cumulative_hazard=Entry("hazard", ARRAY),
+)
+FAMILY = Record(
+    FittedFamily,
+    name=Entry("name", TEXT, default="gaussian"),
+    theta=Entry("theta", NoneOr(NUMBER), default=None),
+    notes=Entry("notes", ListOf(TupleOf(TEXT, TEXT)), default=[]),
+    baselines=Entry("baselines", ListOf(BASELINE), default=[]),
+)
 MODEL = Record(
     _model,
     inputs=Entry("schema", INPUTS),
@@ -248,6 +266,7 @@ MODEL = Record(
     edf=Entry("edf", NUMBER),
     residual_squares=Entry("residual_squares", NUMBER),
     total_squares=Entry("total_squares", NUMBER),
+    family=Entry("family", FAMILY, default={}),
 )
 
 # How far to trust them.

@@ -1,0 +1,132 @@
+"""A family's fit: a pilot by reweighting, then the one fitting path on its working rows."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from addcomp.design.layout import Layout
+from addcomp.design.overview import Overview, plan_layout
+from addcomp.errors import AddcompError
+from addcomp.estimators import Method
+from addcomp.families.census import Outcomes
+from addcomp.families.dispersion import DispersionRule
+from addcomp.families.family import Family
+from addcomp.families.reweighting import EXACT, MOST_STEPS, Pilot, fit_pilot, scaled, shortened
+from addcomp.families.separation import barren_places, with_prior
+from addcomp.families.working import Constant, Linear, Working
+from addcomp.inputs.rows import Source
+from addcomp.moments.centring import Centring
+from addcomp.moments.gram import Moments, Residuals
+from addcomp.noise.independent import Equal
+from addcomp.projection.adjustment import Adjustment
+from addcomp.solution import Request, Solution, plan_of, solve_on
+
+MOST_PRIORS = 6
+"""Times that a prior may be added, as one separated direction after another shows."""
+
+MOST_ROUNDS = 4
+"""Times that the estimators may run, each about the estimate before. One is nearly always enough."""
+
+CURVATURE = 2.0
+"""How far the deviance may be from its quadratic approximation at the estimate, over the dispersion."""
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A solution on working rows, with the family as estimated.
+
+    Attributes
+    ----------
+    dispersion : float or None
+        The factor on the family's variance, unless the residuals gave it.
+    barren : tuple of str
+        The places without events, and the terms that separate the response.
+    separated : bool
+        Whether a prior was needed to keep the fit finite.
+    """
+
+    solution: Solution
+    adjustment: Adjustment
+    family: Family
+    outcomes: Outcomes
+    dispersion: float | None
+    barren: tuple[str, ...]
+    separated: bool
+
+
+def solve_family(source: Source, request: Request, family: Family) -> Solved:
+    """Fit a model whose response has the `family`."""
+    schema, terms = request.schema, request.schema.terms
+    outcomes = Outcomes.of(source, family, schema.response_label)
+    source = request.noise.arrange(source, terms)
+    family = family.bound(source, schema.recipe.strata)
+    rule = DispersionRule.of(family, outcomes, request.sigma2, nominal=isinstance(request.noise, Equal))
+    overview = source.whole(partial(Overview.of, terms), "quantiles")
+    layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
+    start = Working(source, family, Constant(family.start(outcomes)))
+    pilot, separating = _finite_pilot(start, request, overview, rule)
+    solution, adjustment, dispersion = _estimate(source, pilot, request, overview, layout, rule)
+    barren = list(barren_places(source, family, layout, schema, outcomes)) if family.event else []
+    if unnamed := [
+        term for term in separating if not any(place.startswith(f"{term} has") for place in barren)
+    ]:
+        barren.append(f"{' + '.join(unnamed)} separates rows with events from rows without")
+    return Solved(
+        solution, adjustment, pilot.working.family, outcomes, dispersion, tuple(barren), bool(separating)
+    )
+
+
+def _finite_pilot(
+    start: Working, request: Request, overview: Overview, rule: DispersionRule
+) -> tuple[Pilot, list[str]]:
+    """Return the pilot, and the terms that needed a prior. It is a smooth curve, whatever the method."""
+    terms = request.schema.terms
+    if terms.target.df is None:
+        request = replace(request, method=Method.named("average", {}, terms.target))
+    layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
+    separating: list[str] = []
+    for _ in range(MOST_PRIORS):
+        pilot = fit_pilot(start, layout, plan_of(request, overview), rule)
+        if pilot.drift is None:
+            return pilot, list(dict.fromkeys(separating))
+        separating += pilot.drift.terms
+        start = Working(*with_prior(start.given, start.family, pilot.drift), start.predictor)
+    raise AddcompError(
+        f"The response is separated by {' + '.join(dict.fromkeys(separating))} in too many ways for a "
+        "finite fit. Merge levels or drop terms."
+    )
+
+
+def _estimate(
+    source: Source, pilot: Pilot, request: Request, overview: Overview, layout: Layout, rule: DispersionRule
+) -> tuple[Solution, Adjustment, float | None]:
+    """Run the estimators about the pilot, and again about their estimate while it is far from that."""
+    working, edf, rows = pilot.working, pilot.edf, overview.rows
+    for count in range(1, MOST_STEPS):
+        dispersion, own = rule.known(working.sums, rows, edf), scaled(layout, working, rows)
+        asked, plan = replace(request, sigma2=dispersion), plan_of(request, overview)
+        policy = plan.policy.given(dispersion and dispersion / own.mean_weight)
+        plan = replace(plan, policy=policy, moments=partial(_moments, source, working))
+        solution, adjustment = solve_on(working.source, asked, own, plan)
+        raw = solution.joint.columns.to_raw(solution.coefficients)
+        goal = Linear(solution.layout, Residuals.of(raw, adjustment.moments))
+        distance, error = working.approximation(goal) / (solution.noise.marginal * own.mean_weight)
+        if _is_fixed(solution):
+            if distance < 100 * EXACT:
+                break
+            working = shortened(working, goal, lambda share: 0.0)[0]
+        elif error < CURVATURE or count == MOST_ROUNDS:
+            break
+        else:
+            working = shortened(working, goal, lambda share: 0.0)[0]
+        edf = rows - adjustment.moments.spare + solution.edf
+    return solution, adjustment, dispersion
+
+
+def _is_fixed(solution: Solution) -> bool:
+    """Tell whether nothing was chosen or shrunk, so that the estimate is that of maximum likelihood."""
+    alone = all(e.path is not None and len(next(iter(e.path.values()))) == 1 for e in solution.estimates)
+    return alone and all(term.df is not None for term in solution.layout.terms.smooths)
+
+
+def _moments(given: Source, working: Working, source: Source, layout: Layout, rows: int) -> Moments:
+    return replace(working.moments(layout, rows), centring=Centring.of(given, layout))

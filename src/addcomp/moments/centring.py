@@ -1,0 +1,34 @@
+"""Sums under the user's weights, by which curves are centred when the fit has working weights."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from addcomp._kernels.moments import SUBCELLS
+from addcomp.arrays import Floats
+from addcomp.design.layout import Layout
+from addcomp.inputs.rows import Rows, Source
+
+
+@dataclass(frozen=True)
+class Centring:
+    """The weighted `totals` of the raw columns, and the weight in each of the target's `subcells`."""
+
+    totals: Floats
+    subcells: Floats
+
+    @classmethod
+    def of(cls, source: Source, layout: Layout) -> "Centring":
+        """Pass over rows that have the user's weights."""
+        return source.total(partial(_centring, layout), "centring")
+
+    def __add__(self, other: "Centring") -> "Centring":
+        return Centring(self.totals + other.totals, self.subcells + other.subcells)
+
+
+def _centring(layout: Layout, rows: Rows) -> Centring:
+    design, weights, totals = layout.design(rows), layout.weights(rows), np.zeros((1, layout.size + 3))
+    design.add_group_sums(np.zeros(len(rows), np.int32), weights, totals)
+    count = len(layout.curve_slices) * layout.basis.cells * SUBCELLS
+    return Centring(totals[0, :-3], np.asarray(np.bincount(design.subcells(), weights, count), np.float64))
