@@ -16,9 +16,16 @@ from addcomp.inputs.streams import StreamedRows
 from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments
 from addcomp.moments.threads import InMemory
+from addcomp.noise.correction import quadratic
+from addcomp.noise.excess import FIRST_BAND
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.noise.order import gaps, in_steps
 from addcomp.projection.adjustment import Adjustment
+from addcomp.projection.slow import shrinkable
+from addcomp.tolerances import TINY
+
+FEWEST_DEGREES = 3.0
+"""Near rho = 1 the delta method overstates the doubt, since a finite series bounds the variance."""
 
 EXACT_GAPS = 8
 """Gaps of up to this many steps are counted exactly. Each length of gap costs two Gram matrices."""
@@ -83,6 +90,8 @@ class AR1(NoiseModel):
         # At worst, the share of a column that neighbours have in common is at the noise's own frequency.
         alike = adjustment.slow_ratios(sums.lagged(rho) / 2)
         blurred = variance * (1 + 2 * alike.max(initial=0.0) / (1 - abs(rho)))
+        if self.rho is None:
+            degrees = 1 / (1 / degrees + 1 / sums.degrees(adjustment))
         return FittedNoise(
             f"AR(1) with coefficient {rho:.3f}", variance, adjustment.everywhere(blurred), degrees
         )
@@ -168,6 +177,23 @@ class Neighbours:
             gram = gram + (link**2 * pairs.paired - link * pairs.lagged) / (1 - link**2)
             log_determinant += pairs.count * np.log1p(-(link**2))
         return gram, log_determinant
+
+    def degrees(self, adjustment: Adjustment) -> float:
+        """Return the degrees of freedom that estimating rho leaves to the variance v of a slow curve.
+
+        By the delta method they are ``2 / var(log v)``, where rho has variance ``(1 - rho^2) / pairs``.
+        The innovations' variance is held fixed, since its estimate is independent of rho's.
+        """
+        rho, gram = adjustment.rho or 0.0, adjustment.moments.gram
+        slow = shrinkable(adjustment.joint.columns, adjustment.moments.raw).curves
+        vectors = [(block.raw, block.matrix[:, :FIRST_BAND]) for block in slow]
+        logs, step = [], (1 - abs(rho)) / 10
+        for near in (rho - step, rho + step):
+            white = self.whiten(gram, near)[0] * (1 - near**2)
+            logs.append(np.log(np.hstack([quadratic(v.T, white[own, own]) for own, v in vectors]).clip(TINY)))
+        pairs = sum(pairs.count for pairs in self.by_gap.values())
+        variance = np.max(((logs[1] - logs[0]) / (2 * step)) ** 2) * (1 - rho**2) / max(pairs, 1)
+        return max(float(2 / (variance + TINY)), FEWEST_DEGREES)
 
     def blur(self, rho: float) -> float:
         """Return the long-run variance over that of a row."""

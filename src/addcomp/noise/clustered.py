@@ -1,25 +1,37 @@
-"""Noise that is correlated within clusters."""
+"""Noise that is correlated within clusters, in one way or two."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from operator import attrgetter
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp.arrays import Codes, Floats
+from addcomp.arrays import Floats
 from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
-from addcomp.inputs.rows import Rows, Source
-from addcomp.linear_algebra import independent, submatrix
-from addcomp.moments.gram import Moments, Residuals
+from addcomp.inputs.rows import Grouping, Source
+from addcomp.linear_algebra import independent, root, whiten
+from addcomp.moments.gram import Moments, Residuals, weighted_gram
 from addcomp.moments.groups import RowScale, group_sums, outer_sum
+from addcomp.noise.cells import Cells
+from addcomp.noise.correction import Correction
+from addcomp.noise.excess import joint_residuals, raised
+from addcomp.noise.hat import Hat
+from addcomp.noise.leverage import Leverages
 from addcomp.noise.model import FittedNoise, NoiseModel
+from addcomp.noise.nesting import nested_factors, nested_parameters, nested_terms
 from addcomp.projection.adjustment import Adjustment
+from addcomp.projection.correlated import estimated
 
 SIZE_CLASSES = 8
 """Clusters are pooled into this many classes of like weight when their correlation is estimated."""
+
+MANY_CLUSTERS = 30
+"""Clusters from which a fixed model reports CR1. With balanced clusters it is then within a few per cent."""
+
+CORRECTIONS = ("auto", "CR1", "CR2")
 
 _CLUSTER = attrgetter("groups")
 
@@ -32,51 +44,130 @@ class Clustered(NoiseModel):
     ----------
     by : str or array_like
         The column that holds each row's cluster, or one label a row.
+    and_by : str or array_like, optional
+        A second way of clustering, such as years beside firms. Rows that share either may be correlated.
+    correction : {"auto", "CR1", "CR2"}
+        By default, intervals and tests are those of CR2 with Satterthwaite's degrees of freedom, under the
+        estimated correlation. "CR1" is the usual sandwich with t quantiles for G - 1 degrees of freedom,
+        and "CR2" takes its degrees of freedom under independence, as Bell and McCaffrey do.
     """
 
     by: ArrayLike
+    and_by: ArrayLike | None = None
+    correction: Literal["auto", "CR1", "CR2"] = "auto"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.correction, str) and self.correction in CORRECTIONS):
+            raise AddcompError(f"correction must be 'auto', 'CR1' or 'CR2', not {self.correction!r}.")
 
     def roles(self) -> dict[str, ArrayLike | None]:
         """Return the clusters."""
-        return {"groups": self.by}
+        return {"groups": self.by, "blocks": self.and_by}
 
-    def correlation(self, source: Source, layout: Layout, moments: Moments) -> "RandomIntercepts":
+    @property
+    def _groupings(self) -> list[Grouping]:
+        return [_CLUSTER] if self.and_by is None else [_CLUSTER, attrgetter("blocks")]
+
+    def correlation(self, source: Source, layout: Layout, moments: Moments) -> "Ways":
         """Sum the design over the clusters."""
-        sums, totals = cluster_sums(source, layout, moments, Layout.weights)
-        if len(sums) < 2:
-            raise AddcompError("Clustered noise needs at least two clusters, but all rows are in one.")
-        # A factor within the clusters removes whatever they share.
-        return RandomIntercepts.of(
-            source, sums, totals, 0.0 if layout.terms.random or _nested_factors(source, layout) else None
-        )
+        ways = [Way.of(source, layout, moments, grouping) for grouping in self._groupings]
+        first, *second = sorted(ways, key=lambda way: (bool(way.nested), way.count))
+        return Ways(**vars(first.intercepts), ways=(first, *second))
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
-        """Model the scores' covariance as ``own * (B' W B + rho / (1 - rho) * sum of s s')``."""
-        sums, gram, rho = adjustment.correlation, adjustment.moments.gram, adjustment.rho or 0.0
-        assert isinstance(sums, RandomIntercepts)
-        count, own = int(sums.counts.sum()), adjustment.joint.variance if known is None else known * (1 - rho)
-        working = own * (gram + rho / (1 - rho) * sums.shared)
-        blurred = adjustment.everywhere(adjustment.slow_ratios(working).max(initial=own / (1 - rho)))
-        description = f"{count:,} clusters, with a correlation of {rho:.2f} within them"
-        return FittedNoise(description, own, blurred, count - 1, adjustment.reduced(working), True, rho)
+        """Model the scores' covariance as ``own * (B' W B + odds * sum of s s')``, raised to the sandwich."""
+        ways, rho = _ways(adjustment), adjustment.rho or 0.0
+        own, degrees = adjustment.joint.variance if known is None else known * (1 - rho), _degrees(ways)
+        shared = sum(odds * way.intercepts.shared for way, odds in zip(ways, _odds(adjustment), strict=True))
+        modelled = own * (adjustment.moments.gram + shared)
+        sandwich = adjustment.reduced(self.sandwich(source, adjustment, *joint_residuals(adjustment)))
+        working, ratio = raised(adjustment, adjustment.reduced(modelled), sandwich, degrees)
+        blurred = adjustment.everywhere(ratio * adjustment.slow_ratios(modelled).max(initial=own / (1 - rho)))
+        description = " and ".join(f"{way.count:,}" for way in ways) + " clusters"
+        description += f", with a correlation of {rho:.2f} within them" if len(ways) == 1 else ", two-way"
+        return FittedNoise(description, own, blurred, degrees, working, True, rho)
 
     def sandwich(self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float) -> Floats:
-        """Return CR1: the sum of s s' over G clusters' scores, times ``G / (G - 1) (n - 1) / (n - edf)``."""
+        """Return CR1: the sum of s s' over G clusters' scores, times ``G / (G - 1) (n - 1) / (n - edf)``.
+
+        Two ways give the sum of theirs, less that of their intersections.
+        """
+        layout, moments, factor = adjustment.layout, adjustment.moments, _row_factor(adjustment, edf)
+        scores = (cluster_sums(source, layout, moments, residuals.scores, way)[0] for way in self._groupings)
+        total = sum(_between(source, sums) for sums in scores)
+        return np.asarray(factor * (total - self._overlap(source, adjustment, residuals)))
+
+    def correction_of(
+        self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
+    ) -> Correction | None:
+        """Return CR2 for each way, less CR1 for their intersections."""
+        if self.correction == "CR1":
+            return None
+        ways, factor, plain = _ways(adjustment), _row_factor(adjustment, edf), self.correction == "CR2"
+        total, laws = np.zeros_like(adjustment.moments.gram), []
+        for way, odds in zip(ways, _odds(adjustment), strict=True):
+            scores, law = way.lifted(source, adjustment, residuals, edf, 0.0 if plain else odds)
+            total += outer_sum(source, scores, np.ones(len(scores)))
+            laws.append(law)
+        covariance = adjustment.reduced(total - factor * self._overlap(source, adjustment, residuals))
+        if len(ways) > 1:
+            covariance = _positive_part(covariance, adjustment.joint.gram[:-1, :-1] + np.diag(adjustment.joint.penalty))
+        return Correction(covariance, laws, not plain and _degrees(ways) + 1 >= MANY_CLUSTERS)
+
+    def _overlap(self, source: Source, adjustment: Adjustment, residuals: Residuals) -> Floats | float:
+        """Return what both ways count: the sandwich of their intersections."""
+        if self.and_by is None:
+            return 0.0
         layout, moments = adjustment.layout, adjustment.moments
-        sums = cluster_sums(source, layout, moments, residuals.scores)[0]
-        spare = max(moments.spare - edf, 1.0) + _nested_parameters(
-            adjustment, _nested_factors(source, layout)
-        )
-        factor = len(sums) / (len(sums) - 1) * (moments.rows - 1) / spare
-        return outer_sum(source, sums, np.full(len(sums), factor))
+        cells = Cells.of(source, attrgetter("groups", "blocks"))
+        if len(cells) < moments.rows:
+            return _between(source, cluster_sums(source, layout, moments, residuals.scores, cells)[0])
+        return weighted_gram(source, layout, moments, residuals.squared_scores) / (1 - 1 / len(cells))
 
 
-def cluster_sums(source: Source, layout: Layout, moments: Moments, scale: RowScale) -> tuple[Floats, Floats]:
+def _ways(adjustment: Adjustment) -> tuple["Way", ...]:
+    assert isinstance(adjustment.correlation, Ways)
+    return adjustment.correlation.ways
+
+
+def _degrees(ways: tuple["Way", ...]) -> int:
+    return min(way.count for way in ways) - 1
+
+
+def _odds(adjustment: Adjustment) -> list[float]:
+    """Return each way's shared variance over a row's own. The joint fit has estimated the first."""
+    columns, gram = adjustment.joint.columns, adjustment.joint.gram
+    later = [estimated(way.intercepts, columns, gram, adjustment.moments)[0] for way in _ways(adjustment)[1:]]
+    return [rho / (1 - rho) for rho in (adjustment.rho or 0.0, *later)]
+
+
+def _row_factor(adjustment: Adjustment, edf: float) -> float:
+    """Return ``(n - 1) / (n - edf)``, where effects within clusters are not counted."""
+    moments, nested = adjustment.moments, set[int]().union(*(way.nested for way in _ways(adjustment)))
+    return (moments.rows - 1) / (max(moments.spare - edf, 1.0) + nested_parameters(adjustment, nested))
+
+
+def _between(source: Source, sums: Floats) -> Floats:
+    """Return ``G / (G - 1)`` times the sum of s s' over the G rows of `sums`."""
+    return outer_sum(source, sums, np.full(len(sums), len(sums) / (len(sums) - 1)))
+
+
+def _positive_part(covariance: Floats, metric: Floats) -> Floats:
+    """Return `covariance` without its negative eigenvalues relative to `metric`, in whatever basis."""
+    kept, factor = independent(metric)
+    white = whiten(factor, whiten(factor, covariance[kept][:, kept]).T)
+    positive = whiten(factor, metric[kept]).T @ root(white)
+    return np.asarray(positive @ positive.T)
+
+
+def cluster_sums(
+    source: Source, layout: Layout, moments: Moments, scale: RowScale, grouping: Grouping = _CLUSTER
+) -> tuple[Floats, Floats]:
     """Return each cluster's sum of scaled rows, less absorbed means, and its sum of `scale`."""
-    sums = group_sums(source, layout, _CLUSTER, scale)
+    sums = group_sums(source, layout, grouping, scale)
     totals = sums[:, layout.constant]
     if moments.absorbed is not None:
-        sums = moments.absorbed.centre_sums(source, layout, sums, _CLUSTER, scale)
+        sums = moments.absorbed.centre_sums(source, layout, sums, grouping, scale)
     return sums, totals
 
 
@@ -127,47 +218,48 @@ class RandomIntercepts:
 
 
 @dataclass(frozen=True)
-class _Nesting:
-    """The cluster of each level of a factor, or -1 if it has no rows; None once a level is seen in two."""
+class Way:
+    """One way of clustering the rows, with the factors that are `nested` in its clusters."""
 
-    clusters: Codes | None
+    grouping: Grouping
+    nested: set[int]
+    intercepts: RandomIntercepts
 
     @classmethod
-    def of(cls, factor: int, levels: int, rows: Rows) -> "_Nesting":
-        clusters = np.full(levels, -1, dtype=np.int32)
-        clusters[rows.codes[factor]] = _CLUSTER(rows)
-        return cls(clusters if (clusters[rows.codes[factor]] == rows.groups).all() else None)
+    def of(
+        cls, source: Source, layout: Layout, moments: Moments, grouping: Grouping, scale: RowScale = Layout.weights
+    ) -> "Way":
+        """Sum the design over the clusters, with the weights that `scale` gives."""
+        sums, totals = cluster_sums(source, layout, moments, scale, grouping)
+        if len(sums) < 2:
+            raise AddcompError("Clustered noise needs at least two clusters, but all rows are in one.")
+        nested = nested_factors(source, layout, grouping)
+        # A factor within the clusters removes whatever they share.
+        return cls(grouping, nested, RandomIntercepts.of(source, sums, totals, 0.0 if nested else None))
 
-    def __add__(self, other: "_Nesting") -> "_Nesting":
-        if self.clusters is None or other.clusters is None:
-            return _Nesting(None)
-        agree = (self.clusters == other.clusters) | (np.minimum(self.clusters, other.clusters) < 0)
-        return _Nesting(np.maximum(self.clusters, other.clusters) if agree.all() else None)
+    @property
+    def count(self) -> int:
+        """The number of clusters."""
+        return int(self.intercepts.counts.sum())
+
+    def lifted(
+        self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float, odds: float
+    ) -> tuple[Floats, Leverages]:
+        """Return the clusters' raw scores under CR2, and their law if a cluster shares `odds` of noise."""
+        layout, moments = adjustment.layout, adjustment.moments
+        hat = Hat.of(adjustment, edf, nested_terms(layout, self.nested))
+        sums, totals = cluster_sums(source, layout, moments, Layout.weights, self.grouping)
+        leverages = Leverages.of(source, adjustment, hat, self.grouping, sums * np.sqrt(odds), totals)
+        clean = hat.removed_from(residuals, adjustment)
+        scores = cluster_sums(source, layout, moments, clean.scores, self.grouping)[0]
+        # The hat holds neither absorbed levels nor the leverage of the clusters that were not examined.
+        crossing = moments.rows / moments.spare if layout.terms.absorbed not in self.nested else 1.0
+        factor = self.count / (self.count - 1) * (moments.rows - 1) / max(moments.rows - hat.basis.shape[1], 1)
+        return leverages.lifted(scores, adjustment, factor) * np.sqrt(crossing), leverages
 
 
-def _nested_factors(source: Source, layout: Layout) -> set[int]:
-    """Return the factors with an effect for each level, whose every level lies within one cluster."""
-    terms = layout.terms
-    return {
-        factor
-        for factor in (*terms.absorbed, *(term.factor for term in terms.parametric if term.value is None))
-        if factor is not None
-        and source.total(partial(_Nesting.of, factor, layout.levels(factor)), "clusters").clusters is not None
-    }
+@dataclass(frozen=True)
+class Ways(RandomIntercepts):
+    """The random intercepts of the first of the `ways`: that whose noise is most like a curve."""
 
-
-def _nested_parameters(adjustment: Adjustment, nested: set[int]) -> int:
-    """Count the effects that lie within clusters: as is usual, they cost no degree of freedom.
-
-    They are the rank of the `nested` factors' indicators, less the constant.
-    """
-    layout, moments = adjustment.layout, adjustment.moments
-    indicators = [layout.constant]
-    for term, own in zip(layout.terms.parametric, layout.parametric_slices, strict=True):
-        indicators += range(own.start, own.stop) if term.value is None and term.factor in nested else []
-    absorbed = not nested.isdisjoint(layout.terms.absorbed)
-    gram = submatrix(moments.gram if absorbed else moments.raw, np.array(indicators))
-    rank = len(independent(gram, moments.raw.diagonal()[indicators])[0])
-    if moments.absorbed is not None:
-        rank += moments.absorbed.rank_of(nested) + moments.absorbed.spent
-    return rank - 1
+    ways: tuple[Way, ...] = ()

@@ -13,6 +13,7 @@ from addcomp.design.layout import Layout
 from addcomp.inputs.rows import Source
 from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments, Residuals, weighted_gram
+from addcomp.noise.correction import Correction
 from addcomp.projection.adjustment import Adjustment
 from addcomp.projection.correlated import Correlation
 
@@ -77,3 +78,9 @@ class NoiseModel:
         moments = adjustment.moments
         squares = weighted_gram(source, adjustment.layout, moments, residuals.squared_scores)
         return squares * (moments.rows / max(moments.spare - edf, 1.0))
+
+    def correction_of(
+        self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
+    ) -> Correction | None:
+        """Return what `sandwich` needs to hold its level in a small sample, if anything."""
+        return None

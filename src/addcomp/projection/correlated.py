@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
+from scipy.special import expit
 
 from addcomp.arrays import Floats
 from addcomp.design.columns import Columns
-from addcomp.linear_algebra import whiten
+from addcomp.linear_algebra import submatrix, whiten
 from addcomp.moments.gram import Moments
 from addcomp.projection.joint import Joint, Policy, penalised_factor
 from addcomp.projection.shrinking import Shrinking
+from addcomp.projection.slow import shrinkable
 from addcomp.tolerances import TINY, VARIANCE_FLOOR
 
 START = 0.5
@@ -18,6 +20,9 @@ START = 0.5
 
 ROUNDS = 3
 """Turns of the penalties and the correlation, after which neither moves in its second digit."""
+
+PRICE_OF_WAVES = 6.0
+"""Deviance that a wavy curve must save to be as likely as a line: prior odds of 1 to 20."""
 
 DIGITS = 3
 """Decimals of the correlation. The search ends on rounding noise, which row order must not reach."""
@@ -53,7 +58,7 @@ def correlated_fit(
 ) -> tuple[float, Joint]:
     """Return rho and the joint fit of `columns`, whose Gram matrix is `gram`."""
     reduced, rows = correlation.reduce(columns), moments.spare
-    rho, start = _estimated(reduced, columns, gram, rows) if reduced.rho is None else (reduced.rho, None)
+    rho, start = estimated(correlation, columns, gram, moments)
     white = policy.fit(columns, reduced.whiten(gram, rho)[0], rows, start)
     if correlation.generalised:
         return rho, white
@@ -63,18 +68,43 @@ def correlated_fit(
     return rho, replace(Joint.of(white.columns, gram, white.penalty * loss, rows), variance=white.variance)
 
 
-def _estimated(correlation: Correlation, columns: Columns, gram: Floats, rows: int) -> tuple[float, Floats]:
-    """Return rho and the penalties, improving each in turn."""
+def estimated(
+    correlation: Correlation, columns: Columns, gram: Floats, moments: Moments
+) -> tuple[float, Floats | None]:
+    """Return rho, and penalties for `columns` if any were estimated with it.
+
+    Slow noise and a wavy curve look alike, and the best fit of both takes too much of the noise for
+    the curve. So rho is averaged over two models, of straight and of wavy curves, by their evidence.
+    """
+    if correlation.rho is not None:
+        return correlation.rho, None
+    wavy, rows, start = columns, moments.spare, True
+    if not all(block.frequency.any() for block in columns.curves):
+        wavy, start = shrinkable(columns, moments.raw), False
+        gram = wavy.reduce(moments.gram)
+    rho, penalty, deviance = _restricted_fit(correlation, wavy, gram, rows)
+    kept = ~wavy.optional | (np.arange(len(wavy)) < wavy.nuisance_size)
+    if not kept.all():
+        straight = submatrix(gram, np.flatnonzero(np.append(kept, True)))
+        other, _, other_deviance = _restricted_fit(correlation, wavy.keep(kept), straight, rows)
+        rho += (other - rho) * expit((deviance + PRICE_OF_WAVES - other_deviance) / 2)
+    return round(rho, DIGITS), penalty if start else None
+
+
+def _restricted_fit(
+    correlation: Correlation, columns: Columns, gram: Floats, rows: int
+) -> tuple[float, Floats, float]:
+    """Return rho, the penalties and REML's deviance, improving the first two in turn."""
     from scipy.optimize import minimize_scalar
 
-    rho, penalty = START, None
+    reduced, rho, penalty = correlation.reduce(columns), START, None
     for _ in range(ROUNDS):
-        penalty = Shrinking().fit(columns, correlation.whiten(gram, rho)[0], rows, penalty).penalty
-        arguments, accuracy = (correlation, gram, penalty, rows), {"xatol": 0.1 ** (DIGITS + 1)}
-        best = minimize_scalar(_deviance, bounds=correlation.bounds, args=arguments, options=accuracy)  # type: ignore[call-overload]
+        penalty = Shrinking().fit(columns, reduced.whiten(gram, rho)[0], rows, penalty).penalty
+        arguments, accuracy = (reduced, gram, penalty, rows), {"xatol": 0.1 ** (DIGITS + 1)}
+        best = minimize_scalar(_deviance, bounds=reduced.bounds, args=arguments, options=accuracy)  # type: ignore[call-overload]
         rho = round(float(best.x), DIGITS)
     assert penalty is not None
-    return rho, penalty
+    return rho, penalty, _deviance(rho, reduced, gram, penalty, rows) - np.log(penalty[penalty > 0]).sum()
 
 
 def _deviance(rho: float, correlation: Correlation, gram: Floats, penalty: Floats, rows: int) -> float:

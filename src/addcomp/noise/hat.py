@@ -1,0 +1,71 @@
+"""The directions that a fit takes out of its residuals, and which a sandwich therefore cannot see."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from addcomp.arrays import Floats
+from addcomp.linear_algebra import independent, whiten
+from addcomp.moments.gram import Residuals
+from addcomp.projection.adjustment import Adjustment
+from addcomp.projection.slow import slow_rotation
+
+FITTED_FROM = 0.5
+"""The leverage from which a shrunk column counts as fitted."""
+
+
+def curve_rotations(adjustment: Adjustment) -> list[Floats]:
+    """Return for each curve the rotation of its columns that puts a line first, then ever faster waves."""
+    basis = adjustment.layout.basis
+    line = None if basis.periodic else basis.interpolate(lambda x: (x[:, None] - x.min()) / np.ptp(x))
+    return [slow_rotation(block, adjustment.moments.raw, line) for block in adjustment.joint.columns.curves]
+
+
+@dataclass(frozen=True)
+class Hat:
+    """The projection ``Z Z'`` that stands for the fit, where ``Z = sqrt(w) B U`` is orthonormal.
+
+    Attributes
+    ----------
+    basis : ndarray
+        U, in the joint fit's columns: (columns, k).
+    coordinates : ndarray
+        ``B' W B U``. A result ``c' scores`` is ``(c' coordinates) Z' noise``, as far as Z spans it.
+    apart : ndarray
+        The same for effects that are fitted within single groups. They are taken out first.
+    """
+
+    basis: Floats
+    coordinates: Floats
+    apart: Floats
+
+    @classmethod
+    def of(cls, adjustment: Adjustment, edf: float, within: Collection[int] = ()) -> "Hat":
+        """Take the other terms' fitted columns, and the curves' slowest up to the whole model's `edf`.
+
+        `within` holds the terms, as numbered in `Block`, that are to be `apart`.
+        """
+        joint, columns = adjustment.joint, adjustment.joint.columns
+        count, gram = columns.nuisance_size, joint.gram[:-1, :-1]
+        slow = max(round((edf - joint.leverage[:count].sum()) / len(columns.curves)), 1)
+        first = np.isin(np.array([block.term for block in columns.others])[columns.owner[:count]], list(within))
+        fitted = np.flatnonzero(~first & (joint.leverage[:count] >= FITTED_FROM))
+        others = np.eye(count)[:, np.append(np.flatnonzero(first), fitted)]
+        chosen = block_diag(others, *(rotation[:, :slow] for rotation in curve_rotations(adjustment)))
+        kept, factor = independent(chosen.T @ gram @ chosen)
+        basis, apart = whiten(factor, chosen[:, kept].T).T, kept < first.sum()
+        return cls(basis[:, ~apart], gram @ basis[:, ~apart], gram @ basis[:, apart])
+
+    def columns(self, adjustment: Adjustment) -> list[Residuals]:
+        """Return the columns of ``B U``, in the form that the passes over the rows take."""
+        to_raw = adjustment.joint.columns.to_raw
+        return [Residuals.centred(to_raw(column), adjustment.moments) for column in self.basis.T]
+
+    def removed_from(self, residuals: Residuals, adjustment: Adjustment) -> Residuals:
+        """Return the residuals less their projection. Those of a fixed model do not change."""
+        columns, moments = adjustment.joint.columns, adjustment.moments
+        scores = columns.from_raw(moments.gram @ residuals.combination)[:-1]
+        fitted = columns.to_raw(self.basis @ (scores @ self.basis))
+        return Residuals.centred(residuals.combination - fitted, moments)
