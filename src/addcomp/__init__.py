@@ -8,7 +8,7 @@ from addcomp.framework.projector import oblique_projector
 from addcomp.framework.qr import IncrementalQR, NestedPath, nested_path
 from addcomp.framework.result import Oracle, Selected
 from addcomp.framework.selector import Selector, select
-from addcomp.noise import AR1, Clustered
+from addcomp.noise import AR1, Clustered, Serial, Survey
 from addcomp.results.fit import Fit, load
 from addcomp.results.pooled import Pooled, pool
 from addcomp.selection.families import (
@@ -42,8 +42,10 @@ __all__ = [
     "Pooled",
     "Selected",
     "Selector",
+    "Serial",
     "Spaces",
     "Splines",
+    "Survey",
     "Trigonometric",
     "fit",
     "fit_arrays",

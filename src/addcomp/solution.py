@@ -18,6 +18,7 @@ from addcomp.inputs.schema import Schema
 from addcomp.limits import MAX_COLUMNS
 from addcomp.linear_algebra import solve
 from addcomp.moments.gram import Residuals
+from addcomp.noise.correction import Correction
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.projection.adjustment import Adjustment, Plan, adjust
 from addcomp.projection.joint import Joint
@@ -50,6 +51,8 @@ class Solution:
         The raw columns' Gram matrix, less an absorbed factor, and their weighted sums.
     sandwich : ndarray or None
         The robust covariance of the joint fit's scores.
+    correction : Correction or None
+        What it needs in a small sample.
     """
 
     schema: Schema
@@ -62,6 +65,7 @@ class Solution:
     targets: list[Target]
     estimates: list[Estimate]
     sandwich: Floats | None = None
+    correction: Correction | None = None
 
     @property
     def edf(self) -> float:
@@ -102,7 +106,7 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
         adjustment = adjust(source, broken, plan)
         solution = _estimate(source, request, overview, adjustment)
     if solution.noise.robust:
-        solution = replace(solution, sandwich=_sandwich(source, request.noise, adjustment, solution))
+        solution = _with_sandwich(source, request.noise, adjustment, solution)
     return solution, adjustment
 
 
@@ -168,9 +172,12 @@ def _with_breaks(solution: Solution) -> Layout | None:
     return replace(layout, bases=((with_jumps(layout.basis, breaks),), *layout.bases[1:]))
 
 
-def _sandwich(source: Source, noise: NoiseModel, adjustment: Adjustment, solution: Solution) -> Floats:
+def _with_sandwich(source: Source, noise: NoiseModel, adjustment: Adjustment, solution: Solution) -> Solution:
     moments = adjustment.moments
     residuals = Residuals.of(solution.joint.columns.to_raw(solution.coefficients), moments)
     # Without noise the residuals are smaller still than the rounding error of the scores.
     floor = VARIANCE_FLOOR * moments.gram
-    return adjustment.reduced(noise.sandwich(source, adjustment, residuals, solution.edf) + floor)
+    sandwich = adjustment.reduced(noise.sandwich(source, adjustment, residuals, solution.edf) + floor)
+    if correction := noise.correction_of(source, adjustment, residuals, solution.edf):
+        correction = replace(correction, covariance=correction.covariance + adjustment.reduced(floor))
+    return replace(solution, sandwich=sandwich, correction=correction)

@@ -7,8 +7,10 @@ from addcomp.noise.autoregressive import AR1
 from addcomp.noise.clustered import Clustered
 from addcomp.noise.independent import Equal, Unequal
 from addcomp.noise.model import NoiseModel
+from addcomp.noise.serial import Serial
+from addcomp.noise.survey import Survey
 
-__all__ = ["AR1", "Clustered", "Noise", "NoiseModel", "noise_model"]
+__all__ = ["AR1", "Clustered", "Noise", "NoiseModel", "Serial", "Survey", "noise_model"]
 
 Noise: TypeAlias = Literal["auto", "equal", "heteroscedastic"] | NoiseModel
 

@@ -137,7 +137,7 @@ class Neighbours:
     """
 
     layout: Layout
-    ends: Rows
+    ends: Rows | None
     by_gap: dict[int, Pairs]
     rho: float | None = None
     generalised: bool = True
@@ -150,7 +150,7 @@ class Neighbours:
         return cls(layout, rows.take(np.array([0, -1])), by_gap)
 
     def __add__(self, later: "Neighbours") -> "Neighbours":
-        ends, by_gap = Rows.joined([self.ends, later.ends]), dict(self.by_gap)
+        ends, by_gap = Rows.joined([part.ends for part in (self, later) if part.ends]), dict(self.by_gap)
         for part in (Neighbours.of(self.layout, ends.take(slice(1, 3))), later):
             for gap, pairs in part.by_gap.items():
                 by_gap[gap] = by_gap[gap] + pairs if gap in by_gap else pairs

@@ -111,7 +111,9 @@ class Clustered(NoiseModel):
             laws.append(law)
         covariance = adjustment.reduced(total - factor * self._overlap(source, adjustment, residuals))
         if len(ways) > 1:
-            covariance = _positive_part(covariance, adjustment.joint.gram[:-1, :-1] + np.diag(adjustment.joint.penalty))
+            covariance = _positive_part(
+                covariance, adjustment.joint.gram[:-1, :-1] + np.diag(adjustment.joint.penalty)
+            )
         return Correction(covariance, laws, not plain and _degrees(ways) + 1 >= MANY_CLUSTERS)
 
     def _overlap(self, source: Source, adjustment: Adjustment, residuals: Residuals) -> Floats | float:
@@ -227,7 +229,12 @@ class Way:
 
     @classmethod
     def of(
-        cls, source: Source, layout: Layout, moments: Moments, grouping: Grouping, scale: RowScale = Layout.weights
+        cls,
+        source: Source,
+        layout: Layout,
+        moments: Moments,
+        grouping: Grouping,
+        scale: RowScale = Layout.weights,
     ) -> "Way":
         """Sum the design over the clusters, with the weights that `scale` gives."""
         sums, totals = cluster_sums(source, layout, moments, scale, grouping)
@@ -254,7 +261,9 @@ class Way:
         scores = cluster_sums(source, layout, moments, clean.scores, self.grouping)[0]
         # The hat holds neither absorbed levels nor the leverage of the clusters that were not examined.
         crossing = moments.rows / moments.spare if layout.terms.absorbed not in self.nested else 1.0
-        factor = self.count / (self.count - 1) * (moments.rows - 1) / max(moments.rows - hat.basis.shape[1], 1)
+        factor = (
+            self.count / (self.count - 1) * (moments.rows - 1) / max(moments.rows - hat.basis.shape[1], 1)
+        )
         return leverages.lifted(scores, adjustment, factor) * np.sqrt(crossing), leverages
 
 

@@ -50,7 +50,9 @@ class Hat:
         joint, columns = adjustment.joint, adjustment.joint.columns
         count, gram = columns.nuisance_size, joint.gram[:-1, :-1]
         slow = max(round((edf - joint.leverage[:count].sum()) / len(columns.curves)), 1)
-        first = np.isin(np.array([block.term for block in columns.others])[columns.owner[:count]], list(within))
+        first = np.isin(
+            np.array([block.term for block in columns.others])[columns.owner[:count]], list(within)
+        )
         fitted = np.flatnonzero(~first & (joint.leverage[:count] >= FITTED_FROM))
         others = np.eye(count)[:, np.append(np.flatnonzero(first), fitted)]
         chosen = block_diag(others, *(rotation[:, :slow] for rotation in curve_rotations(adjustment)))

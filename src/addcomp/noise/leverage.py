@@ -55,14 +55,22 @@ class Leverages:
 
     @classmethod
     def of(
-        cls, source: Source, adjustment: Adjustment, hat: Hat, grouping: Grouping, sums: Floats, weights: Floats
+        cls,
+        source: Source,
+        adjustment: Adjustment,
+        hat: Hat,
+        grouping: Grouping,
+        sums: Floats,
+        weights: Floats,
     ) -> "Leverages":
         """Examine the clusters with the most `weights`; `sums` are those of their rows, times root odds."""
         layout, columns = adjustment.layout, adjustment.joint.columns
         raw = np.column_stack([columns.to_raw(column) for column in hat.basis.T])
         most = min(MOST_EXAMINED, MOST_ENTRIES // raw.size)
         # Clusters that tie with the first one left out go with it, so that no label decides.
-        examined = np.flatnonzero(weights > (np.sort(weights)[-most - 1] * (1 + 1e-9) if most < len(sums) else 0))
+        examined = np.flatnonzero(
+            weights > (np.sort(weights)[-most - 1] * (1 + 1e-9) if most < len(sums) else 0)
+        )
         places = np.full(len(sums), len(examined), np.int32)
         places[examined] = np.arange(len(examined))
         products = np.zeros((0, raw.shape[1], layout.size))
@@ -122,7 +130,9 @@ def _products(source: Source, adjustment: Adjustment, hat: Hat, places: Grouping
     return sums[:, :count].swapaxes(0, 1)
 
 
-def _chunk_products(layout: Layout, columns: list[Residuals], places: Grouping, count: int, rows: Rows) -> Floats:
+def _chunk_products(
+    layout: Layout, columns: list[Residuals], places: Grouping, count: int, rows: Rows
+) -> Floats:
     sums = np.zeros((len(columns), count + 1, layout.size + 3))
     if len(rows := rows.take(np.flatnonzero(places(rows) < count))):
         design, groups = layout.design(rows), places(rows)

@@ -38,7 +38,8 @@ def nested_factors(source: Source, layout: Layout, grouping: Grouping) -> set[in
         factor
         for factor in (terms.absorbed, *(term.factor for term in terms.parametric if term.value is None))
         if factor is not None
-        and source.total(partial(_Nesting.of, grouping, factor, layout.levels(factor)), "clusters").clusters is not None
+        and source.total(partial(_Nesting.of, grouping, factor, layout.levels(factor)), "clusters").clusters
+        is not None
     }
 
 

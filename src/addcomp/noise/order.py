@@ -1,12 +1,16 @@
 """Rows in time: their order, and the gaps between them in whole steps."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_banded
 
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
 from addcomp.inputs.rows import Rows
+from addcomp.limits import MAX_GROUP_ENTRIES
+from addcomp.tolerances import TINY
 
 STEP_QUANTILE = 0.1
 """The quantile of the gaps that is one step. It is low, so that most rows may be missing."""
@@ -34,12 +38,67 @@ def in_steps(rows: Rows, *, ties: bool = False) -> Rows:
     """
     rows = rows.take(serial_order(rows))
     distance = gaps(rows)
-    if not ties and (tied := np.count_nonzero(distance == 0)):
+    refuse_ties(0 if ties else int(np.count_nonzero(distance == 0)))
+    return replace(rows, order=np.append(0.0, np.minimum(whole_steps(distance), LONGEST_GAP).cumsum()))
+
+
+def refuse_ties(tied: int) -> None:
+    """Raise an error if any rows have the place of an earlier one."""
+    if tied:
         raise AddcompError(
-            f"The order of AR(1) noise repeats a value in {tied:,} rows. "
+            f"The order of serial noise repeats a value in {tied:,} rows. "
             "Give each row its own position, or label separate series with series=."
         )
+
+
+def whole_steps(distance: Floats) -> Floats:
+    """Return gaps in steps of the usual gap. Only 0 is rounded to 0."""
     apart = distance[(distance > 0) & np.isfinite(distance)]
     step = np.quantile(apart, STEP_QUANTILE, method="lower") if len(apart) else 1.0
-    steps = np.clip(np.rint(distance / step), distance > 0, LONGEST_GAP)
-    return replace(rows, order=np.append(0.0, steps.cumsum()))
+    return np.asarray(np.maximum(np.rint(distance / step), distance > 0))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Rows in order, with the `steps` between them, and Bartlett's kernel K over `lags` steps.
+
+    The methods take values with a row for each row.
+    """
+
+    steps: Floats
+    lags: int
+
+    def correlated(self, rho: float, values: Floats) -> Floats:
+        """Return ``C values``, where C holds ``rho^d``: one recursion forwards and one backwards."""
+        links = np.where(np.isfinite(self.steps), -(rho ** np.minimum(self.steps, LONGEST_GAP)), 0)
+        ones = np.ones(len(values))
+        forward = solve_banded((1, 0), np.array([ones, np.append(links, 0)]), values)
+        return np.asarray(
+            forward + solve_banded((0, 1), np.array([np.append(0, links), ones]), values) - values
+        )
+
+    def smoothed(self, values: Floats, rho: float = 1.0) -> Floats:
+        """Return ``K values``, with K multiplied elementwise by ``rho^d``."""
+        return self._convolved(values, self._kernel * rho ** np.arange(len(self._kernel)))
+
+    def degrees(self, influence: Floats) -> float:
+        """Return Satterthwaite's degrees of freedom for the sandwich of ``influence' white noise``."""
+        squares = influence[:, None] ** 2 / max(influence @ influence, TINY)
+        return float(1 / max((squares * self._convolved(squares, self._kernel**2)).sum(), TINY))
+
+    @cached_property
+    def _kernel(self) -> Floats:
+        """The weights at 0, 1, ... steps, as far as any series reaches."""
+        series = np.isinf(self.steps).cumsum()
+        reach = np.bincount(series, np.where(np.isinf(self.steps), 0, self.steps)).max(initial=0)
+        return np.asarray(1 - np.arange(min(self.lags, int(reach)) + 1) / (self.lags + 1))
+
+    def _convolved(self, values: Floats, kernel: Floats) -> Floats:
+        from scipy.signal import oaconvolve
+
+        places = np.append(0, np.minimum(self.steps, len(kernel)).cumsum()).astype(np.intp)
+        if (size := (places[-1] + 1) * values.shape[1]) > MAX_GROUP_ENTRIES:
+            raise AddcompError(f"Serial noise would take {size:,} numbers with these gaps. Give fewer lags=.")
+        grid = np.zeros((places[-1] + 1, values.shape[1]))
+        grid[places] = values
+        return np.asarray(oaconvolve(grid, np.append(kernel[:0:-1], kernel)[:, None], "same", axes=0)[places])
