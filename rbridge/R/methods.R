@@ -102,7 +102,8 @@ confint.addcomp <- function(object, parm = TRUE, level = 0.95, ...) {
   }
   table <- member(object, "coefficients")
   tails <- (1 + c(-level, level)) / 2
-  limits <- table$estimate + table$se %o% stats::qt(tails, object$df.residual)
+  degrees <- if (is.null(object$df.coefficients)) object$df.residual else object$df.coefficients
+  limits <- table$estimate + table$se * t(outer(tails, rep_len(degrees, nrow(table)), stats::qt))
   dimnames(limits) <- list(table$term, paste(signif(100 * tails, 4), "%"))
   limits[parm, , drop = FALSE]
 }

@@ -13,6 +13,7 @@ from addcomp.inference.bands import Spread
 from addcomp.inference.coefficients import level_map, parametric_map
 from addcomp.inference.equality import equality_test
 from addcomp.inference.inflation import variance_inflation
+from addcomp.inference.small_sample import corrected, for_tests
 from addcomp.inference.tests import TestResult, adaptive_tests
 from addcomp.linear_algebra import root, solve, submatrix
 from addcomp.solution import Solution
@@ -28,7 +29,9 @@ class Uncertainty:
     spreads, offsets : one entry a curve
         Its error, and the mean level of its group relative to the others.
     degrees : float
-        Degrees of freedom for t quantiles.
+        Degrees of freedom for the curves' t quantiles.
+    own_degrees : ndarray or None
+        Those of each coefficient, if they differ.
     """
 
     spreads: tuple[Spread, ...]
@@ -37,6 +40,7 @@ class Uncertainty:
     estimates: Floats
     covariance: Floats
     degrees: float
+    own_degrees: Floats | None = None
 
     @classmethod
     def of(cls, solution: Solution) -> "Uncertainty":
@@ -50,7 +54,7 @@ class Uncertainty:
         names, parametric = parametric_map(layout, columns, solution.gram)
         reported = np.vstack([parametric, level_map(solution.schema, layout, columns, solution.totals)])
         maps, displaced = error_maps(solution, errors, reported)
-        covariance = mapped_covariance(solution, maps, exact=errors[0].exact)
+        covariance, degrees, own_degrees = _covariance(solution, maps, exact=errors[0].exact)
         size = len(maps) - len(reported)
         named, shared = slice(size, size + len(names)), np.r_[:size, size + len(names) : len(maps)]
         spreads = _spreads(solution, errors, unit * _scaled_root(submatrix(covariance, shared)))
@@ -65,7 +69,8 @@ class Uncertainty:
             names[shown],
             values[shown],
             unit**2 * (covariance[named, named] + bias)[shown, shown],
-            float(solution.noise.degrees),
+            degrees,
+            None if own_degrees is None else own_degrees[shown],
         )
 
 
@@ -87,14 +92,25 @@ def error_maps(solution: Solution, errors: list[Error], reported: Floats) -> tup
 
 
 def mapped_covariance(solution: Solution, maps: Floats, *, exact: bool) -> Floats:
-    """Return ``M V M'`` for the `maps` M, where V is the scores' covariance plus the other terms' prior."""
+    """Return the covariance of the results of `error_maps`."""
+    return _covariance(solution, maps, exact=exact)[0]
+
+
+def _covariance(solution: Solution, maps: Floats, *, exact: bool) -> tuple[Floats, float, Floats | None]:
+    """Return ``M V M'`` for the `maps` M, where V is the scores' covariance plus the other terms' prior.
+
+    With it come the degrees of freedom of the curves, and of each later result if they differ.
+    """
     joint, noise, count = solution.joint, solution.noise, solution.joint.columns.nuisance_size
     working = noise.variance * joint.gram[:-1, :-1] if noise.working is None else noise.working
-    covariance = maps @ working @ maps.T
+    covariance, degrees, own_degrees = maps @ working @ maps.T, float(noise.degrees), None
     if solution.sandwich is not None:
         robust = maps @ solution.sandwich @ maps.T
+        if solution.correction is not None:
+            robust, degrees, own_degrees = corrected(solution, maps, covariance, robust if exact else None)
         covariance = robust if exact else _dominating(covariance, robust, len(joint.columns) - count)
-    return covariance + maps[:, :count] * (noise.variance * joint.penalty[:count]) @ maps[:, :count].T
+    prior = maps[:, :count] * (noise.variance * joint.penalty[:count]) @ maps[:, :count].T
+    return covariance + prior, degrees, own_degrees
 
 
 def _spreads(solution: Solution, errors: list[Error], factor: Floats) -> tuple[Spread, ...]:
@@ -122,15 +138,10 @@ class Checks:
     @classmethod
     def of(cls, solution: Solution) -> "Checks":
         """Run the tests and diagnostics."""
-        joint, noise, terms = solution.joint, solution.noise, solution.layout.terms
+        joint, terms = solution.joint, solution.layout.terms
         labels = dict(enumerate([t.label for t in terms.smooths] + [t.label for t in terms.parametric], 1))
         absorbed = " + ".join(term.label for term in Effects.of(terms).terms) if terms.absorbed else None
-        tests = []
-        for target in solution.targets:
-            sandwich = (
-                None if solution.sandwich is None else target.projection.score_covariance(solution.sandwich)
-            )
-            tests.append(adaptive_tests(target, sandwich, noise.degrees))
+        tests = [adaptive_tests(target, *for_tests(solution, target)) for target in solution.targets]
         return cls(
             tuple(tests),
             tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets),

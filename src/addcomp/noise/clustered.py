@@ -242,7 +242,8 @@ class Way:
             raise AddcompError("Clustered noise needs at least two clusters, but all rows are in one.")
         nested = nested_factors(source, layout, grouping)
         # A factor within the clusters removes whatever they share.
-        return cls(grouping, nested, RandomIntercepts.of(source, sums, totals, 0.0 if nested else None))
+        rho = 0.0 if nested or layout.terms.random else None
+        return cls(grouping, nested, RandomIntercepts.of(source, sums, totals, rho))
 
     @property
     def count(self) -> int:
@@ -260,7 +261,8 @@ class Way:
         clean = hat.removed_from(residuals, adjustment)
         scores = cluster_sums(source, layout, moments, clean.scores, self.grouping)[0]
         # The hat holds neither absorbed levels nor the leverage of the clusters that were not examined.
-        crossing = moments.rows / moments.spare if layout.terms.absorbed not in self.nested else 1.0
+        within = 0 if moments.absorbed is None else moments.absorbed.rank_of(self.nested)
+        crossing = (moments.rows - within) / moments.spare
         factor = (
             self.count / (self.count - 1) * (moments.rows - 1) / max(moments.rows - hat.basis.shape[1], 1)
         )

@@ -3,14 +3,19 @@
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.linear_algebra import independent, whiten
+from addcomp.linear_algebra import cholesky, whiten
 from addcomp.moments.gram import Residuals
+from addcomp.noise.correction import quadratic
 from addcomp.noise.hat import curve_rotations
 from addcomp.projection.adjustment import Adjustment
 from addcomp.projection.oblique import Projection
+from addcomp.tolerances import TINY
 
 FIRST_BAND = 4
 """The slowest directions of a curve, which share one ratio. Each later band doubles the directions."""
+
+FAINT = 1e-4
+"""Directions with less than this share of a column's variance fade out of the ratios."""
 
 PRIOR_DEGREES = 10.0
 """The model's weight against the sandwich, in degrees of freedom."""
@@ -37,12 +42,13 @@ def raised(
     for own, rotation in zip(joint.columns.curve_slices, curve_rotations(adjustment), strict=True):
         slow = Projection.of(joint, own, joint.variance, None).adjusted @ rotation
         covariance = slow.T @ modelled @ slow
-        kept, factor = independent(covariance, (rotation**2).T @ modelled.diagonal()[own])
-        white = whiten(factor, slow[:, kept].T)
-        band = np.ceil(np.log2(np.maximum(kept + 1, FIRST_BAND) / FIRST_BAND)).astype(np.intp)
-        excess = np.bincount(band, ((white @ sandwich) * white).sum(1) - 1)
-        excess = np.maximum(excess / (np.bincount(band) + PRIOR_DEGREES / degrees), 0)[band]
-        added = rotation @ whiten(factor, covariance[kept]).T * np.sqrt(excess)
+        ridge = FAINT * modelled.diagonal()[own].mean() + TINY
+        factor = cholesky(covariance + ridge * np.eye(len(covariance)))
+        white = whiten(factor, slow.T)
+        band = np.ceil(np.log2(np.maximum(np.arange(1, len(factor) + 1) / FIRST_BAND, 1))).astype(np.intp)
+        found, expected = (np.bincount(band, quadratic(white, each)) for each in (sandwich, modelled))
+        excess = np.maximum((found - expected) / (expected + PRIOR_DEGREES / degrees), 0)[band]
+        added = rotation @ whiten(factor, covariance).T * np.sqrt(excess)
         working[own, own] += added @ added.T
         largest = max(largest, 1 + float(excess.max(initial=0.0)))
     return working, largest

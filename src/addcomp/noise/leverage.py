@@ -108,7 +108,7 @@ class Leverages:
         return np.where(true > 0, 1 - mean / (true + TINY), 0), np.where(seen, mean**2 / (square + TINY), 1)
 
     def _traces(self, result: Floats) -> tuple[float, float]:
-        """Return ``tr C`` and ``tr C^2`` for ``u_g = (Z_g a_g)' (I - Z Z') noise``, with a the lifted result."""
+        """Return ``tr C`` and ``tr C^2`` for ``u_g = (Z_g lifted_g)' (I - Z Z') noise``."""
         lifted = result + (self.lift @ (self.leverage @ result)[..., None])[..., 0]
         overlap = (self.leverage @ lifted[..., None])[..., 0]
         shared = np.diag((lifted * self.totals).sum(1)) - overlap @ self.totals.T

@@ -36,7 +36,7 @@ def nested_factors(source: Source, layout: Layout, grouping: Grouping) -> set[in
     terms = layout.terms
     return {
         factor
-        for factor in (terms.absorbed, *(term.factor for term in terms.parametric if term.value is None))
+        for factor in (*terms.absorbed, *(term.factor for term in terms.parametric if term.value is None))
         if factor is not None
         and source.total(partial(_Nesting.of, grouping, factor, layout.levels(factor)), "clusters").clusters
         is not None
@@ -52,10 +52,12 @@ def nested_parameters(adjustment: Adjustment, nested: set[int]) -> int:
     indicators = [layout.constant]
     for term, own in zip(layout.terms.parametric, layout.parametric_slices, strict=True):
         indicators += range(own.start, own.stop) if term.value is None and term.factor in nested else []
-    absorbed = layout.terms.absorbed in nested
+    absorbed = not nested.isdisjoint(layout.terms.absorbed)
     gram = submatrix(moments.gram if absorbed else moments.raw, np.array(indicators))
     rank = len(independent(gram, moments.raw.diagonal()[indicators])[0])
-    return rank + absorbed * layout.levels(layout.terms.absorbed) - 1
+    if moments.absorbed is not None:
+        rank += moments.absorbed.rank_of(nested) + moments.absorbed.spent
+    return rank - 1
 
 
 def nested_terms(layout: Layout, nested: set[int]) -> set[int]:

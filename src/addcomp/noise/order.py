@@ -83,7 +83,7 @@ class Timeline:
 
     def degrees(self, influence: Floats) -> float:
         """Return Satterthwaite's degrees of freedom for the sandwich of ``influence' white noise``."""
-        squares = influence[:, None] ** 2 / max(influence @ influence, TINY)
+        squares = influence[:, None] ** 2 / (influence @ influence + TINY)
         return float(1 / max((squares * self._convolved(squares, self._kernel**2)).sum(), TINY))
 
     @cached_property

@@ -66,6 +66,10 @@ class Serial(NoiseModel):
 
     def arrange(self, source: Source, terms: Terms) -> Source:
         """Give the rows their places in their series as an order, if they have none."""
+        if terms.random:
+            raise AddcompError(
+                "noise=Serial cannot be combined with random effects. Absorb them, or use Clustered."
+            )
         if self.order is not None:
             return source
         if isinstance(source, StreamedRows):

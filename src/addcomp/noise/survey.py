@@ -13,6 +13,7 @@ from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
 from addcomp.inputs.rows import Rows, Source
+from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments, Residuals, weighted_gram
 from addcomp.moments.groups import RowScale, outer_sum
 from addcomp.noise.cells import Cells
@@ -44,6 +45,12 @@ class Survey(NoiseModel):
         """Return the clusters and the strata."""
         return {"groups": self.clusters, "blocks": self.strata}
 
+    def arrange(self, source: Source, terms: Terms) -> Source:
+        """Refuse random effects, whose variances would take sampling weights for precisions."""
+        if terms.random:
+            raise AddcompError("noise=Survey cannot be combined with random effects. Give them as clusters=.")
+        return source
+
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> "Sampled":
         """Sum the design without its weights, since they do not say how noisy a row is."""
         if self.clusters is None:
@@ -63,7 +70,7 @@ class Survey(NoiseModel):
         return Sampled(gram, squares, effect, sizes, units, way, None if way is None else way.intercepts)
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
-        """Model the scores' covariance as ``own * (B' W^2 B + odds * sum of s s')``, raised to the sandwich."""
+        """Model the scores' covariance as ``own * (B' W^2 B + odds * sum of s s')``, raised if need be."""
         design, layout, rho = _sampled(adjustment), adjustment.layout, adjustment.rho or 0.0
         own, modelled = adjustment.joint.variance if known is None else known * (1 - rho), design.squares
         if design.units is not None:

@@ -125,6 +125,7 @@ def _described(fit: Fit) -> dict[str, Any]:
     return {
         **{name: getattr(fit, name) for name in names},
         "df.residual": fit.df_residual,
+        "df.coefficients": fit.df_coefficients,
         "state": _saved(fit),
     }
 

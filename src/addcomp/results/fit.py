@@ -62,8 +62,18 @@ class Fit(FamilyResults, Component):
 
     @property
     def df_residual(self) -> float:
-        """The degrees of freedom of the t quantiles in bands and coefficients' tests."""
+        """The degrees of freedom of the t quantiles in bands."""
         return float(self._uncertainty.degrees)
+
+    @property
+    def df_coefficients(self) -> Floats:
+        """Those of each of `coefficients`. They differ from `df_residual` under a small-sample correction."""
+        found = self._uncertainty
+        return (
+            np.full(len(found.names), found.degrees)
+            if found.own_degrees is None
+            else found.own_degrees.copy()
+        )
 
     @property
     def sigma2(self) -> float:
@@ -105,7 +115,7 @@ class Fit(FamilyResults, Component):
         found = self._uncertainty
         errors = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
         statistic = found.estimates / np.maximum(errors, 1e-300 + 1e-100 * np.abs(found.estimates))
-        pvalue = 2 * stdtr(found.degrees, -np.abs(statistic))
+        pvalue = 2 * stdtr(self.df_coefficients, -np.abs(statistic))
         table = {"estimate": found.estimates, "se": errors, "statistic": statistic, "pvalue": pvalue}
         return pd.DataFrame(table, index=pd.Index(found.names, name="term"))
 

@@ -66,6 +66,8 @@ def check_fit(model: Model, uncertainty: Uncertainty, checks: Checks) -> None:
     _check_effects(model, Effects.of(terms))
     totals = (model.sigma2, model.edf, model.residual_squares, model.total_squares)
     require(all(0 <= total < np.inf for total in totals) and uncertainty.degrees > 0, "the totals")
+    own = uncertainty.own_degrees
+    require(own is None or (own.shape == (len(uncertainty.names),) and bool((own > 0).all())), "the totals")
     count, names = layout.levels(terms.target.by), len(uncertainty.names)
     per_curve = (model.curves, uncertainty.spreads, checks.tests, checks.inflation)
     require({len(each) for each in per_curve} == {count} and all(checks.inflation), "the number of curves")

@@ -285,6 +285,7 @@ UNCERTAINTY = Record(
     estimates=Entry("estimates", ARRAY),
     covariance=Entry("covariance", ARRAY),
     df=Entry("degrees", NUMBER),
+    coefficient_df=Entry("own_degrees", NoneOr(ARRAY), None),
 )
 TEST = Record(
     TestResult,
