@@ -14,7 +14,9 @@ include "slots.pxi"
 
 cdef enum:
     SPLIT = 16  # sub-cells in a cell of the residual profile
-    TALLIES = 8
+    SIDE = 4  # of a surface's cell, in sub-cells
+    TOTALS = 4
+    TALLIES = 12
 
 SUBCELLS = SPLIT
 
@@ -83,20 +85,43 @@ cdef inline int subcell(const Slot* slot, int i) noexcept nogil:
     return SPLIT * slot.cell[i] + <int>(part if part < SPLIT - 1.0 else SPLIT - 1.0)
 
 
-cdef hot add_tallies(const Slot* slot, const double* tallies, int count, double* out) noexcept nogil:
-    cdef int i, r
-    cdef double* entry
-    cdef double values[TALLIES]
-    cdef int index[BLOCK]
-    for i in range(count):
-        index[i] = subcell(slot, i)
-    for i in range(count):
-        entry = out + TALLIES * index[i]
-        for r in range(TALLIES):
-            values[r] = entry[r] + tallies[TALLIES * i + r]
-        for r in range(TALLIES):
-            entry[r] = values[r]
+cdef inline int part_of_side(double position) noexcept nogil:
+    return <int>min(max(SIDE * position + 1e-4, 0.0), SIDE - 1.0)
+
+
+cdef hot find_subcells(const Term* term, const Slot* slot, int count, int* index) noexcept nogil:
+    cdef int i
+    if term.kind == SMOOTH:
+        for i in range(count):
+            index[i] = subcell(slot, i)
+    else:
+        for i in range(count):
+            index[i] = SPLIT * (slot[0].cell[i] * term.grids[1].cells + slot[1].cell[i])
+            index[i] += SIDE * part_of_side(slot[0].position[i]) + part_of_side(slot[1].position[i])
     return 0
+
+
+cdef hot add_rows(const int* index, const double* rows, int width, int count, double* out) noexcept nogil:
+    """Add each of the `rows` to the row of `out` that `index` gives; `width` is a multiple of 4."""
+    cdef int i, r, first
+    cdef double* entry
+    cdef double values[4]
+    for first in range(0, width, 4):
+        for i in range(count):
+            entry = out + width * index[i] + first
+            for r in range(4):
+                values[r] = entry[r] + rows[width * i + first + r]
+            for r in range(4):
+                entry[r] = values[r]
+    return 0
+
+
+cdef inline void tally(double w, double e, double r, double u, double* totals, double* tallies) noexcept nogil:
+    cdef double score = w * e, square = w * e * e
+    totals[0], totals[1], totals[2], totals[3] = w, score, score * score, w * r
+    tallies[0], tallies[1], tallies[2], tallies[3] = 1.0, w, score, square
+    tallies[4], tallies[5], tallies[6], tallies[7] = score * score, square * square, w * u, w * w
+    tallies[8], tallies[9], tallies[10], tallies[11] = w * score, w * r * w * r, 0.0, 0.0
 
 
 cdef class Design:
@@ -290,53 +315,56 @@ cdef class Design:
                     add_scaled(self.slots + a, &scale[first], rows, 1, count, &out[0, 0])
                 first += count
 
-    def profile(self, coefficients, const double[::1] weights, double[::1] residuals):
-        """Add ``B @ coefficients`` to `residuals`, and tally them in the sub-cells of each smooth.
+    def profile(
+        self, const double[::1] weights, combination, double[::1] e, other_combination, double[::1] r
+    ):
+        """Add ``B @ combination`` to `e` and the other to `r`, and sum both in the sub-cells of each smooth.
 
-        Returns a table for each one-variable smooth, with a row a sub-cell and the sums of
-        1, w, w e, w e**2, (w e)**2, (w e**2)**2 and w u, where u is the position in the cell of
-        the first term; and the vector ``B' (w e**2)``.
+        Returns a table of `Totals` for each smooth, which all come first among the terms; a table of
+        `Tallies` for the first; and the vector ``B' (w e**2)``.
         """
-        cdef const double[::1] padded = self.pad(coefficients)
+        cdef const double[::1] padded = self.pad(combination), other = self.pad(other_combination)
         self.check_length(weights.shape[0])
-        self.check_length(residuals.shape[0])
+        self.check_length(e.shape[0])
+        self.check_length(r.shape[0])
         self.reserve()
         cdef Py_ssize_t[::1] base = np.zeros(self.count + 1, dtype=np.intp)
         cdef const Term* term
-        cdef int t, i, count
-        for t in range(self.count):
-            term = self.terms + t
-            base[t + 1] = base[t]
-            if term.kind == SMOOTH:
-                base[t + 1] += SPLIT * term.grids[0].cells * (term.width // term.grids[0].size)
-        tables, spread = np.zeros((base[self.count], TALLIES)), np.zeros((self.columns + 3, 4))
-        cdef double[:, ::1] table = tables, by_start = spread
-        cdef double tallies[TALLIES * BLOCK]
+        cdef int t, i, count, smooths = 0
+        while smooths < self.count and self.terms[smooths].kind in (SMOOTH, TENSOR):
+            term = self.terms + smooths
+            count = term.width // term.grids[0].size if term.kind == SMOOTH else term.grids[1].cells
+            base[smooths + 1] = base[smooths] + SPLIT * term.grids[0].cells * count
+            smooths += 1
+        all_totals, all_tallies = np.zeros((base[smooths], TOTALS)), np.zeros((base[1], TALLIES))
+        spread = np.zeros((self.columns + 3, 4))
+        cdef double[:, ::1] by_term = all_totals, by_target = all_tallies, by_start = spread
+        cdef double[:, ::1] totals = np.empty((BLOCK, TOTALS)), tallies = np.empty((BLOCK, TALLIES))
         cdef double squares[BLOCK]
         cdef Py_ssize_t origin[BLOCK]
-        cdef double* tally
-        cdef double w, e
-        cdef Py_ssize_t first = 0
+        cdef int index[BLOCK]
+        cdef Py_ssize_t first = 0, row
         with nogil:
             while first < self.rows:
                 count = self.load(first)
-                add_combination(self.slots, self.slot_count, &padded[0], count, &residuals[first])
+                add_combination(self.slots, self.slot_count, &padded[0], count, &e[first])
+                add_combination(self.slots, self.slot_count, &other[0], count, &r[first])
                 for i in range(count):
-                    w, e, tally = weights[first + i], residuals[first + i], tallies + TALLIES * i
-                    squares[i], origin[i] = w * e * e, 0
-                    tally[0], tally[1], tally[2], tally[3] = 1.0, w, w * e, squares[i]
-                    tally[4], tally[5] = w * squares[i], squares[i] * squares[i]
-                    tally[6], tally[7] = w * self.slots[0].position[i], 0.0
-                for t in range(self.count):
-                    if self.terms[t].kind == SMOOTH:
-                        add_tallies(self.slots + self.terms[t].slot, tallies, count, &table[base[t], 0])
+                    row = first + i
+                    tally(weights[row], e[row], r[row], self.slots.position[i], &totals[i, 0], &tallies[i, 0])
+                    squares[i], origin[i] = tallies[i, 3], 0
+                for t in range(smooths):
+                    find_subcells(self.terms + t, self.slots + self.terms[t].slot, count, index)
+                    add_rows(index, &totals[0, 0], TOTALS, count, &by_term[base[t], 0])
+                    if t == 0:
+                        add_rows(index, &tallies[0, 0], TALLIES, count, &by_target[0, 0])
                 for t in range(self.slot_count):
                     add_scaled(self.slots + t, squares, origin, 4, count, &by_start[0, 0])
                 first += count
-        parts = [tables[base[t]:base[t + 1]] for t in range(self.count) if self.terms[t].kind == SMOOTH]
         for i in range(1, 4):
             spread[i:, 0] += spread[:-i, i]
-        return parts, spread[:self.columns, 0]
+        parts = [all_totals[base[t]:base[t + 1]] for t in range(smooths)]
+        return parts, all_tallies, spread[:self.columns, 0]
 
     def subcells(self):
         """Return each row's sub-cell in the first term, a smooth of one variable."""

@@ -91,7 +91,7 @@ def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]
     """Run the stages in order."""
     terms = request.schema.terms
     source = request.noise.arrange(source, terms)
-    overview = source.whole(partial(Overview.of, terms), "quantiles")
+    overview = source.whole(partial(Overview.of, terms, request.schema.dates), "quantiles")
     layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
     return solve_on(source, request, layout, plan_of(request, overview))
 

@@ -14,6 +14,9 @@ from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.inputs.terms import Smooth
 
+OFF_CENTRE, BULK_LINE_COLUMNS = 0.6, 5
+"""A tail is long when the middle knot lies this far out, in half ranges; smaller terms keep their waves."""
+
 
 class Kind(Enum):
     """What a block of columns stands for."""
@@ -166,11 +169,24 @@ def nuisance_blocks(layout: Layout, overview: Overview, totals: Floats) -> list[
     curves = [term.variables[0] for term in free if len(term.variables) == 1]
     for i, smooth in enumerate(layout.terms.smooths, 1):
         matrix, frequency = smooth_columns(smooth, layout.bases[i], overview.distinct(smooth), curves)
+        matrix, frequency = _with_bulk_line(smooth, layout.bases[i], matrix, frequency)
         by_level = totals[layout.slices[i]].reshape(-1, len(matrix))
         blocks += level_blocks(
             layout, Kind.SMOOTH, i, [(centred(matrix, own), frequency) for own in by_level]
         )
     return blocks
+
+
+def _with_bulk_line(term: Smooth, bases: Sequence[Basis], matrix: Floats, frequency: Floats) -> tuple[Floats, Floats]:
+    """Put the line in the knot index in place of the fastest wave, where a long tail takes the line in x.
+
+    The waves are in the knot index too, and would need to be many to make up the difference.
+    """
+    if len(bases) > 1 or bases[0].periodic or term.df is not None or len(frequency) < BULK_LINE_COLUMNS:
+        return matrix, frequency
+    if np.abs(matrix[len(matrix) // 2, 0]) < OFF_CENTRE:
+        return matrix, frequency
+    return np.insert(matrix[:, :-1], 1, np.linspace(-1, 1, len(matrix)), 1), np.insert(frequency[:-1], 1, 0.5)
 
 
 def centred(matrix: Floats, totals: Floats) -> Floats:

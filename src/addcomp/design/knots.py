@@ -4,12 +4,15 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal, off_the_data
-from addcomp.design.scale import Scale, rank_shares
+from addcomp.design.scale import Logarithm, Scale, rank_shares
 from addcomp.inputs.terms import Smooth
 from addcomp.limits import MAX_CELLS
 
 GRADING = 4.0
 """Largest ratio of neighbouring widths for the target: beyond it an interpolating spline overshoots."""
+
+LOG_WIDTH = 1.0
+"""The widest cell on the log scale of a skewed variable. A cubic follows the logarithm to 0.01 there."""
 
 
 def default_cells(rows: int, *, target: bool, variables: int) -> int:
@@ -40,7 +43,13 @@ def smooth_edges(
         return np.array([only, only + max(1.0, abs(only))])
     if term.df is not None or cells == 1:
         return marginal.quantile_edges(cells)
-    edges = marginal.values if marginal.distinct <= cells + 1 else _blended_edges(marginal, cells)
+    if marginal.distinct <= cells + 1:
+        edges = marginal.values
+    elif not target and (logarithm := Logarithm.of(marginal)) is not None:
+        free = term.k is None and len(term.variables) == 1
+        edges = _logarithmic_edges(marginal, cells, logarithm, LOG_WIDTH if free else np.inf)
+    else:
+        edges = _blended_edges(marginal, cells)
     return _graded(edges) if target and term.k is None else edges
 
 
@@ -75,6 +84,15 @@ def _blended_edges(marginal: Marginal, cells: int) -> Floats:
     inner = scale.inverse(np.interp(np.arange(1, cells) * (2 / cells), blend, position))
     edges = off_the_data(np.concatenate([values[:1], inner, values[-1:]]))
     return edges if (edges[1:] > edges[:-1]).all() else np.unique(edges.clip(values[0], values[-1]))
+
+
+def _logarithmic_edges(marginal: Marginal, cells: int, logarithm: Logarithm, widest: float) -> Floats:
+    """Return blended edges on the log scale, with cells split evenly until none is wider than `widest`."""
+    edges = _blended_edges(Marginal(logarithm(marginal.values), marginal.ranks), cells)
+    parts = np.ceil(np.diff(edges) / max(widest, np.ptp(edges) / (2 * cells))).clip(1)
+    inner = np.interp(np.arange(1, parts.sum()), np.append(0, parts.cumsum()), edges)
+    low, high = marginal.values[[0, -1]]
+    return np.unique(np.concatenate([[low], logarithm.inverse(inner).clip(low, high), [high]]))
 
 
 def _graded(edges: Floats) -> Floats:

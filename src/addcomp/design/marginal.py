@@ -25,30 +25,53 @@ class Marginal:
     """Increasing distinct `values`, and in `ranks` the number of rows at or below each.
 
     It is exact up to `QUANTILES` rows. Beyond, it holds evenly spaced order statistics with the
-    value that follows each, so that a cut between the two splits no tie.
+    value that follows each, so that a cut between the two splits no tie. `unique` counts all the
+    distinct values: exactly in one chunk, and roughly over several.
     """
 
     values: Floats
     ranks: Floats
+    unique: int = 0
 
     @classmethod
     def of(cls, column: Floats, count: int = QUANTILES) -> "Marginal":
         """Summarise a column that is not empty, by `count` order statistics if it is long."""
-        return _merged(*order_statistics(np.sort(column), len(column) if len(column) <= QUANTILES else count))
+        ordered = np.sort(column)
+        if len(column) <= QUANTILES:
+            return _merged(*order_statistics(ordered, len(column)))
+        return _merged(*order_statistics(ordered, count), 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1])))
 
     def __add__(self, other: "Marginal") -> "Marginal":
         values, position = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
         counts = np.concatenate([np.diff(self.ranks, prepend=0), np.diff(other.ranks, prepend=0)])
         ranks = np.bincount(position, counts).cumsum(dtype=np.float64)
+        # Chunks that overlap and are full of ties hold the same values; others hold different ones.
+        overlap = self.values[0] < other.values[-1] and other.values[0] < self.values[-1]
+        unique = self.unique + other.unique
+        if overlap and unique < ranks[-1] / 2:
+            unique = max(self.unique, other.unique)
         if len(values) <= MERGED_SIZE:
-            return _merged(values, ranks)
+            return _merged(values, ranks, 0 if self.is_whole and other.is_whole else unique)
         kept = np.unique(ranks.searchsorted(np.linspace(0, ranks[-1], MERGED_SIZE // 4)))
-        return Marginal(values[kept], ranks[kept])
+        return Marginal(values[kept], ranks[kept], unique)
 
     @property
     def distinct(self) -> int:
         """The number of distinct values: exact when small, otherwise a lower bound."""
         return len(self.values)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether `values` are all the distinct values."""
+        return self.unique == len(self.values)
+
+    @property
+    def step(self) -> float | None:
+        """The spacing of the values, if they lie on a regular grid and fill at least a third of it."""
+        gaps = np.diff(self.values)
+        if not len(gaps) or gaps.sum() > 3 * self.unique * (step := float(gaps.min())):
+            return None
+        return step if np.abs(gaps / step - np.rint(gaps / step)).max() < 0.01 else None
 
     def quantile_edges(self, cells: int) -> Floats:
         """Return the edges of at most `cells` cells of about equal counts.
@@ -80,9 +103,9 @@ def _starts(ordered: Floats) -> Indices:
     return first.nonzero()[0]
 
 
-def _merged(values: Floats, ranks: Floats) -> Marginal:
+def _merged(values: Floats, ranks: Floats, unique: int = 0) -> Marginal:
     starts = _starts(values)
-    return Marginal(values[starts[:-1]], ranks[starts[1:] - 1])
+    return Marginal(values[starts[:-1]], ranks[starts[1:] - 1], max(unique, len(starts) - 1))
 
 
 def off_the_data(edges: Floats) -> Floats:

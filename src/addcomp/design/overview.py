@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
 from typing import NamedTuple, Protocol
 
@@ -52,7 +53,8 @@ class TargetBasis(Protocol):
 class Overview:
     """Row count, total weight, marginals of the smooth variables, and ranges of the other columns.
 
-    `low` and `high` hold the response, then the value of each parametric term.
+    `low` and `high` hold the response, then the value of each parametric term. `dates` are the variables
+    that hold dates or times.
     """
 
     rows: int
@@ -60,9 +62,10 @@ class Overview:
     marginals: dict[Wrapped, Marginal]
     low: Floats
     high: Floats
+    dates: frozenset[int]
 
     @classmethod
-    def of(cls, terms: Terms, rows: Rows, each: Each = map) -> "Overview":
+    def of(cls, terms: Terms, dates: frozenset[int], rows: Rows, each: Each = map) -> "Overview":
         """Look over `rows`; `each` maps over the variables, perhaps on threads."""
 
         def marginal(variable: Wrapped) -> Marginal:
@@ -90,6 +93,7 @@ class Overview:
             dict(zip(variables, each(marginal, variables), strict=True)),
             np.array([column.min() for column in columns]),
             np.array([column.max() for column in columns]),
+            dates,
         )
 
     def __add__(self, other: "Overview") -> "Overview":
@@ -99,7 +103,14 @@ class Overview:
             {key: marginal + other.marginals[key] for key, marginal in self.marginals.items()},
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
+            self.dates,
         )
+
+    @cached_property
+    def times(self) -> frozenset[int]:
+        """The variables that may count time: dates, and those that are evenly spaced with no ties."""
+        untied = {v: each for (v, period), each in self.marginals.items() if not period and each.unique == self.rows}
+        return self.dates | {variable for variable, marginal in untied.items() if marginal.step}
 
     def distinct(self, term: Smooth) -> list[int]:
         """Return the number of distinct values of each variable of `term`."""

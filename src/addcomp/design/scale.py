@@ -7,6 +7,9 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal
 
+TAIL, SKEWED = 0.02, 4.0
+"""A variable is skewed if its quantiles at this share lie so unequally far from its median: sdlog 0.7."""
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -41,6 +44,39 @@ class Scale:
         inside = np.clip(u, self.low, self.high)
         share = np.abs(u - inside) / self.spread
         return np.asarray(inside + np.sign(u - inside) * self.spread * np.expm1(share / (1 - share)))
+
+
+@dataclass(frozen=True)
+class Logarithm:
+    """``sign * log(sign * (x - origin))``: the shifted logarithm that makes a skewed variable symmetric."""
+
+    origin: float
+    sign: int
+
+    @classmethod
+    def of(cls, marginal: Marginal) -> "Logarithm | None":
+        """Return it if one tail is `SKEWED` times as long as the other.
+
+        With the tails a < b measured from the median, the origin lies ``a**2 / (b - a)`` beyond the end
+        of the short one. For a log-normal variable that is zero.
+        """
+        values = marginal.values
+        low, median, high = np.interp((TAIL, 0.5, 1 - TAIL), rank_shares(marginal, TAIL), values).tolist()
+        short, long = sorted((median - low, high - median))
+        if not 0 < SKEWED * short < long:
+            return None
+        sign, beyond = 1 if high - median == long else -1, short**2 / (long - short)
+        near, last = (low, values[0]) if sign > 0 else (high, values[-1])
+        origin = last - sign * max(beyond - abs(near - last), TAIL * beyond)
+        return cls(float(origin), sign) if origin != last else None
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return x on the scale."""
+        return np.asarray(self.sign * np.log(self.sign * (x - self.origin)))
+
+    def inverse(self, u: Floats) -> Floats:
+        """Return the x at points of the scale."""
+        return np.asarray(self.origin + self.sign * np.exp(self.sign * u))
 
 
 def rank_shares(marginal: Marginal, largest: float) -> Floats:

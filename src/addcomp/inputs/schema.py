@@ -93,6 +93,11 @@ class Schema:
         response = self.recipe.response
         return bool(response and response.counted_in_days(self.recipe.by_name))
 
+    @cached_property
+    def dates(self) -> frozenset[int]:
+        """The positions in ``Rows.numeric`` that hold dates or times."""
+        return frozenset(v for v in range(len(self.recipe.numeric)) if self._column(v).kind == TIME)
+
     def _column(self, variable: int) -> Column:
         return self.recipe.numeric[variable].describe(self.recipe.by_name)
 

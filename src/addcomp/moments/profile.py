@@ -1,4 +1,4 @@
-"""Residuals tallied on a fine grid along each smooth variable."""
+"""Residuals tallied on a fine grid along each smooth term."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,8 +13,17 @@ from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.gram import Residuals
 
 
+class Totals(NamedTuple):
+    """Sums in each sub-cell of a term, of the response's residuals e and the exposure's r, with weights w."""
+
+    weight: Floats
+    total: Floats  # w e
+    total_variance: Floats  # (w e)**2
+    exposure: Floats  # w r
+
+
 class Tallies(NamedTuple):
-    """Sums in each sub-cell, of residuals e with weights w at positions u within the target's cell."""
+    """Sums in each sub-cell of the target, of residuals e with weights w at positions u within the cell."""
 
     count: Floats  # type: ignore[assignment]
     weight: Floats
@@ -23,6 +32,9 @@ class Tallies(NamedTuple):
     total_variance: Floats  # (w e)**2
     fourth: Floats  # (w e**2)**2
     position: Floats  # w u
+    squared_weight: Floats  # w**2
+    reweighted_total: Floats  # w**2 e
+    exposure_variance: Floats  # (w r)**2
 
     @property
     def within(self) -> Floats:
@@ -32,26 +44,48 @@ class Tallies(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    """A table of tallies for each smooth of one variable, and each raw column's product with w e**2."""
+    """What one pass over the residuals gives.
 
-    tables: list[Floats]
+    Attributes
+    ----------
+    totals : list of ndarray
+        For each smooth term, the `Totals` of each sub-cell, shape (sub-cells, 4).
+    tallies : ndarray
+        The `Tallies` of the target's sub-cells, one level after another, shape (10, sub-cells).
+    squares_by_column : ndarray
+        Each raw column's product with w e**2.
+    """
+
+    totals: list[Floats]
+    tallies: Floats
     squares_by_column: Floats
 
     @classmethod
-    def of(cls, source: Source, layout: Layout, residuals: Residuals) -> "Profile":
+    def of(cls, source: Source, layout: Layout, response: Residuals, exposure: Residuals) -> "Profile":
         """Pass over the rows, in O(rows * terms)."""
-        return source.total(partial(_profile, layout, residuals), "residuals")
+        return source.total(partial(_profile, layout, response, exposure), "residuals")
 
     def __add__(self, other: "Profile") -> "Profile":
-        tables = [mine + theirs for mine, theirs in zip(self.tables, other.tables, strict=True)]
-        return Profile(tables, self.squares_by_column + other.squares_by_column)
+        totals = [mine + theirs for mine, theirs in zip(self.totals, other.totals, strict=True)]
+        return Profile(totals, self.tallies + other.tallies, self.squares_by_column + other.squares_by_column)
 
     def target(self, level: int, cells: int) -> Tallies:
         """Return the tallies along the target, for one level of its factor."""
         size = cells * SUBCELLS
-        return Tallies(*self.tables[0][level * size : (level + 1) * size, :7].T)
+        return Tallies(*self.tallies[:, level * size : (level + 1) * size])
+
+    @property
+    def overall(self) -> Tallies:
+        """The tallies of all the rows, as numbers."""
+        return Tallies(*self.tallies.sum(1))
 
 
-def _profile(layout: Layout, residuals: Residuals, rows: Rows) -> Profile:
-    start = residuals.start(layout, rows)
-    return Profile(*layout.design(rows).profile(residuals.combination, layout.weights(rows), start))
+def _profile(layout: Layout, response: Residuals, exposure: Residuals, rows: Rows) -> Profile:
+    totals, tallies, by_column = layout.design(rows).profile(
+        layout.weights(rows),
+        response.combination,
+        response.start(layout, rows),
+        exposure.combination,
+        exposure.start(layout, rows),
+    )
+    return Profile(totals, np.ascontiguousarray(tallies[:, : len(Tallies._fields)].T), by_column)

@@ -77,7 +77,7 @@ def varies_with_covariates(joint: Joint, moments: Moments, profile: Profile) -> 
 
     This is Koenker's form of the Breusch-Pagan test.
     """
-    rows, squares, fourth = profile.tables[0][:, [0, 3, 5]].sum(0)
+    rows, squares, fourth = (overall := profile.overall).count, overall.squares, overall.fourth
     spread = fourth / rows - (squares / rows) ** 2
     columns, gram, plain = joint.columns, moments.raw, moments.absorbed is None
     chosen = np.flatnonzero(columns.frequency[: columns.nuisance_size] <= 1)

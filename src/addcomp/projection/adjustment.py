@@ -17,6 +17,7 @@ from addcomp.inputs.rows import Source
 from addcomp.moments.gram import Moments, Residuals
 from addcomp.moments.profile import Profile, Tallies
 from addcomp.projection.correlated import Correlation, correlated_fit
+from addcomp.projection.exposure import ExposureFit
 from addcomp.projection.joint import Joint, Policy
 from addcomp.projection.mixed import with_variances
 from addcomp.projection.refinement import refine
@@ -24,7 +25,7 @@ from addcomp.projection.screening import screen
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK
 
-REFINEMENTS = 3
+REFINEMENTS = 4
 """Most rounds of adding knots. Each costs two passes, and divides a cell by four."""
 
 SLOW_COLUMNS = 12
@@ -78,6 +79,8 @@ class Adjustment:
     ----------
     rho : float or None
         The strength of the noise's `correlation`.
+    predicted : float
+        The share of the exposure's variance that the other terms explain.
     dropped : tuple of str
         Terms that are constant or repeat others.
     """
@@ -89,6 +92,7 @@ class Adjustment:
     profile: Profile
     correlation: Correlation | None
     rho: float | None
+    predicted: float
     dropped: tuple[str, ...]
 
     @cached_property
@@ -124,7 +128,7 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     adjustment = _fit_on(source, layout, plan)
     for _ in range(0 if all(plan.fixed) else REFINEMENTS):
         blur = 1.0 if adjustment.correlation is None else adjustment.correlation.blur(adjustment.rho or 0.0)
-        finer = refine(adjustment.layout, adjustment.profile, adjustment.joint.variance * blur, plan.fixed)
+        finer = refine(adjustment.layout, plan.overview, adjustment.profile, adjustment.joint.variance * blur, plan.fixed)
         if finer is None:
             break
         adjustment = _fit_on(source, finer, plan)
@@ -137,12 +141,15 @@ def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     moments = with_variances(source, layout, moments, every)
     correlation = plan.correlation(source, layout, moments)
     screened = screen(every, moments, layout.terms, plan.policy)
+    exposure = ExposureFit.of(layout, moments, screened)
+    screened = exposure.protect(screened)
     if correlation is None:
         rho, joint = None, plan.policy.fit(screened.columns, screened.gram, moments.spare)
     else:
         rho, joint = correlated_fit(correlation, plan.policy, screened.columns, screened.gram, moments)
-    profile = Profile.of(source, layout, Residuals.of(joint.columns.to_raw(joint.coefficients), moments))
-    return Adjustment(layout, moments, spaces, joint, profile, correlation, rho, screened.dropped)
+    residuals = Residuals.of(joint.columns.to_raw(joint.coefficients), moments)
+    profile = Profile.of(source, layout, residuals, exposure.residuals)
+    return Adjustment(layout, moments, spaces, joint, profile, correlation, rho, exposure.explained, screened.dropped)
 
 
 def model_columns(layout: Layout, moments: Moments, plan: Plan) -> tuple[list[CurveSpace], Columns]:

@@ -1,68 +1,165 @@
-"""More knots where the residuals show that a smooth term cannot follow the data."""
+"""More knots where the residuals, of the response or of the exposure, show that a term cannot follow them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
-from addcomp.arrays import Floats, Mask
+from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout
+from addcomp.design.overview import Overview
 from addcomp.limits import MAX_CELLS, MAX_COLUMNS
-from addcomp.moments.profile import Profile
+from addcomp.moments.profile import Profile, Totals
+from addcomp.projection.cycles import fastest_cycle
+from addcomp.tolerances import TINY
 
-MOST_CELLS = 512
-"""Cells that a term other than the target may reach unasked."""
+RESPONSE, EXPOSURE = range(2)
+"""The first axis of arrays that hold both kinds of residual."""
 
-MATERIAL = 0.003
-"""Share of the residual sum of squares that more knots must stand to explain, to be worth another pass."""
+MOST_CELLS, MOST_SURFACE_COLUMNS = 512, 800
+"""What a curve other than the target, and a surface, may reach unasked."""
 
-CELL_THRESHOLDS = {4: 26.0, SUBCELLS: 50.0}
+PARTS = 4
+"""Parts into which an ill-fitted cell is split."""
+
+CELL_THRESHOLDS = {PARTS: 26.0, SUBCELLS: 50.0}
 """For a cell in so many parts, the chi-square that noise exceeds about once in 30,000."""
 
+WIDESPREAD = 6.0
+"""Standard deviations of a term's whole chi-square from which its misfit is taken to be everywhere."""
 
-def refine(layout: Layout, profile: Profile, variance: float, fixed: Sequence[bool]) -> Layout | None:
-    """Return a layout with the ill-fitted cells split in four, or None if there are none.
+STANDS_OUT = 6.0
+"""A cell whose chi-square is this many times its term's median holds a feature of its own, such as a step."""
 
-    Terms marked `fixed` keep their knots. The target's are added only when most cells need them,
-    since its local features belong to the estimator.
+MATERIAL = 0.003
+"""Share of either sum of squares that more knots must stand to explain, to be worth another pass."""
+
+LEAK = 0.2
+"""Or the bias, in standard errors of the curve, that the two misfits together could cause."""
+
+CELLS_A_CYCLE = 5
+"""Cubic splines then miss 0.5% of a wave's amplitude."""
+
+GROUP_LEVEL = 0.3
+"""Share of the exposure's residual that a tied covariate's values explain, if the exposure belongs to them."""
+
+VALUES_A_CELL = {"cycle": 2, "independent": 3, "groups": 8, "time": 30}
+"""The fewest distinct values in a new cell. Along time, or over groups that share an exposure, noise looks
+like misfit at every scale, and following it all would leave nothing of x. Thirty days a cell keep the
+standard error of a daily series within about a tenth of that with seven degrees of freedom a year."""
+
+
+@dataclass(frozen=True)
+class _Misfit:
+    """For one term and both residuals: the `suspect` and the `isolated` cells, shape (2, cells).
+
+    `excess` is the chi-square beyond its degrees of freedom, and `widespread` whether that is significant.
     """
-    marks = _ill_fitted(profile.tables, variance)
-    if not marks.any():
-        return None
+
+    suspect: Mask
+    isolated: Mask
+    excess: Floats
+    widespread: Mask
+
+
+def refine(
+    layout: Layout, overview: Overview, profile: Profile, variance: float, fixed: Sequence[bool]
+) -> Layout | None:
+    """Return a layout with more knots, or None if no term that is not `fixed` needs them.
+
+    `variance` is that of the response's noise in a local mean.
+    """
     bases, room, changed = list(layout.bases), MAX_COLUMNS - layout.size, False
-    curves = [i for i, own in enumerate(bases) if len(own) == 1]
-    ends = np.cumsum([len(table) // SUBCELLS for table in profile.tables])
-    for i, marked in zip(curves, np.split(marks, ends[:-1]), strict=True):
-        term, (basis,) = layout.smooths[i], bases[i]
-        split = marked.reshape(-1, basis.cells).any(0) & (not fixed[i])
-        added = 3 * int(split.sum())
-        cost = added * layout.levels(term.by)
-        if (
-            added
-            and basis.cells + added <= (MOST_CELLS if i else MAX_CELLS)
-            and cost <= room
-            and (i or split.mean() > 0.5)
-        ):
-            inner = basis.edges[:-1][split, None] + np.diff(basis.edges)[split, None] * np.arange(1, 4) / 4
-            bases[i] = (Basis.splines(np.unique(np.append(basis.edges, inner)), periodic=basis.periodic),)
-            room, changed = room - cost, True
+    for index, misfit in _misfits(profile, variance, fixed):
+        levels = layout.levels(layout.smooths[index].by)
+        if len(bases[index]) == 2:
+            finer = _finer_surface(bases[index], overview.rows)
+        else:
+            most = min(MOST_CELLS if index else MAX_CELLS, bases[index][0].cells + room // levels)
+            totals = Totals(*profile.totals[index].T)
+            finer = (_split(bases[index][0], _parts(layout, index, overview, totals, misfit), most),)
+        cost = levels * (prod(each.size for each in finer) - prod(each.size for each in bases[index]))
+        if 0 < cost <= room:
+            bases[index], room, changed = finer, room - cost, True
     return replace(layout, bases=tuple(bases)) if changed else None
 
 
-def _ill_fitted(tables: list[Floats], variance: float) -> Mask:
-    """Mark cells whose parts have mean residuals too large for noise, be it heavy-tailed or unequal."""
-    cells = np.array([len(table) // SUBCELLS for table in tables])
-    starts, rows = cells.cumsum() - cells, tables[0][:, 0].sum()
-    finest = np.concatenate(tables).T[[1, 2, 4]]
-    split = np.zeros(cells.sum(), dtype=np.bool_)
+def _misfits(profile: Profile, variance: float, fixed: Sequence[bool]) -> Iterator[tuple[int, _Misfit]]:
+    """Yield the terms that have a misfit which is both significant and large enough to matter.
+
+    A part of a cell adds ``total**2 / var(total)`` to the cell's chi-square. For the response that variance
+    is at least the part's own sum of squared scores, so that heavy tails and unequal noise do not count.
+    """
+    cells = np.array([len(table) // SUBCELLS for table in profile.totals])
+    starts, overall, finest = cells.cumsum() - cells, profile.overall, np.concatenate(profile.totals).T
+    scores, suspect, excess, widespread = [], [], [], []
     for parts, threshold in CELL_THRESHOLDS.items():
-        weight, total, total_variance = finest.reshape(3, -1, SUBCELLS // parts) @ np.ones(SUBCELLS // parts)
-        squares = total**2 / (np.maximum(total_variance, variance * weight) + (weight == 0))
-        score, filled = np.array([squares, weight > 0]).reshape(2, -1, parts) @ np.ones(parts)
-        excess = np.add.reduceat(score - filled, starts)
-        everywhere = (excess > 6 * np.sqrt(2 * np.add.reduceat(filled, starts))).repeat(cells)
-        suspect = (score > threshold) | (everywhere & (score - filled > np.sqrt(parts)))
-        split |= suspect & (filled > 2) & (excess > MATERIAL * rows).repeat(cells)
-    return split
+        sums = Totals(*(finest.reshape(len(finest), -1, SUBCELLS // parts) @ np.ones(SUBCELLS // parts)))
+        noise = np.maximum(sums.total_variance, variance * sums.weight), overall.exposure_variance / overall.weight * sums.weight
+        squares = [total**2 / (each + TINY) for total, each in zip((sums.total, sums.exposure), noise, strict=True)]
+        *score, filled = np.array([*squares, sums.weight > 0]).reshape(3, -1, parts) @ np.ones(parts)
+        beyond = np.array(score) - filled
+        beyond[EXPOSURE, : cells[0]] = 0  # The exposure is a function of the target's own variable.
+        excess.append(np.add.reduceat(beyond, starts, axis=1))
+        widespread.append(excess[-1] > WIDESPREAD * np.sqrt(2 * np.add.reduceat(filled, starts)))
+        marked = (beyond + filled > threshold) | (widespread[-1].repeat(cells, 1) & (beyond > np.sqrt(parts)))
+        suspect.append(marked & (filled > 2))
+        scores.append((beyond + filled) / threshold)
+    marks, largest = np.any(suspect, 0), np.maximum(np.max(excess, 0), 0)
+    material = (largest > MATERIAL * overall.count) | (largest.prod(0) > LEAK**2 * overall.count)
+    marks &= material.repeat(cells, 1)
+    for index in np.flatnonzero(np.logical_or.reduceat(marks.any(0), starts) & ~np.array(fixed)).tolist():
+        own = slice(starts[index], starts[index] + cells[index])
+        score = np.max(scores, 0)[:, own]
+        isolated = marks[:, own] & (score > np.maximum(STANDS_OUT * np.median(score, 1, keepdims=True), 1))
+        yield index, _Misfit(marks[:, own], isolated, largest[:, index], np.any(widespread, 0)[:, index])
+
+
+def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfit: _Misfit) -> Indices:
+    """Return the number of parts that each cell of a curve needs: for a feature, a cycle, or all misfit."""
+    term, (basis,) = layout.smooths[index], layout.bases[index]
+    weight = totals.weight.reshape(-1, basis.cells, SUBCELLS).sum((0, 2))
+    marginal = overview.marginals[term.variables[0], term.period]
+    values, suspect = marginal.unique * weight / weight.sum(), misfit.suspect
+    fewest = VALUES_A_CELL["independent"] if marginal.unique > overview.rows / 2 else 1 / PARTS
+    if term.period is None and term.variables[0] in overview.times:
+        fewest, suspect = VALUES_A_CELL["time"], suspect[EXPOSURE:]
+    elif marginal.unique < overview.rows / 2 and misfit.excess[EXPOSURE] > GROUP_LEVEL * overview.rows:
+        fewest = VALUES_A_CELL["groups"]
+
+    def in_any_level(marks: Mask) -> Mask:
+        return np.asarray(marks.reshape(-1, basis.cells).any(0))
+
+    parts = np.where(in_any_level(suspect), np.minimum(values // fewest, PARTS), 1)
+    if index:
+        parts[in_any_level(misfit.isolated)] = PARTS
+    elif (parts > 1).mean() <= 0.5:  # The target's local features belong to the estimator.
+        parts[:] = 1
+    for total in np.array([totals.total, totals.exposure])[misfit.widespread]:
+        wanted = CELLS_A_CYCLE * fastest_cycle(basis.edges, total) * np.diff(basis.edges)
+        parts = np.maximum(parts, np.minimum(np.rint(wanted), values // VALUES_A_CELL["cycle"]))
+    return np.asarray(np.maximum(parts, 1), dtype=np.intp)
+
+
+def _split(basis: Basis, parts: Indices, most: int) -> Basis:
+    """Split each cell evenly into its `parts`, or into fewer so that there are at `most` cells."""
+    while parts.sum() > max(most, basis.cells):
+        parts = np.minimum(parts, parts.max() - 1)
+    cell = np.repeat(np.arange(basis.cells), parts)
+    share = (np.arange(len(cell)) - (parts.cumsum() - parts)[cell]) / parts[cell]
+    edges = np.unique(np.append(basis.edges[cell] + share * np.diff(basis.edges)[cell], basis.edges[-1]))
+    return replace(Basis.splines(edges, periodic=basis.periodic), jumps=basis.jumps)
+
+
+def _finer_surface(margins: tuple[Basis, ...], rows: int) -> tuple[Basis, ...]:
+    """Double the cells of each margin, as far as the rows and `MOST_SURFACE_COLUMNS` allow."""
+    most = int(np.sqrt(min(MOST_SURFACE_COLUMNS, rows / VALUES_A_CELL["independent"]))) - 3
+
+    def finer(basis: Basis) -> Basis:
+        places = np.linspace(0, basis.cells, 1 + max(min(2 * basis.cells, most), basis.cells))
+        return Basis.splines(np.interp(places, np.arange(basis.cells + 1), basis.edges))
+
+    return tuple(map(finer, margins))

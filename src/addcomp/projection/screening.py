@@ -31,11 +31,28 @@ Overlapping terms, as in ``s(a) + te(a, b)``, have many such waves, which defeat
 
 @dataclass(frozen=True)
 class Screened:
-    """The columns that remain, their Gram matrix with the response, and the labels of dropped blocks."""
+    """The columns that remain, and their Gram matrix with the response.
+
+    Attributes
+    ----------
+    usable, factor : ndarray
+        The other terms' independent columns, slowest waves first, and the Cholesky factor on them.
+    dropped : tuple of str
+        The labels of blocks that have no column left.
+    """
 
     columns: Columns
     gram: Floats
+    usable: Indices
+    factor: Floats
     dropped: tuple[str, ...]
+
+    def keep(self, kept: Mask) -> "Screened":
+        """Return the marked columns, among which are all the usable ones."""
+        if kept.all():
+            return self
+        gram, usable = submatrix(self.gram, np.flatnonzero(np.append(kept, True))), kept.cumsum()[self.usable] - 1
+        return Screened(self.columns.keep(kept), gram, usable, self.factor, self.dropped)
 
 
 def screen(columns: Columns, moments: Moments, terms: Terms, policy: Policy) -> Screened:
@@ -59,7 +76,7 @@ def screen(columns: Columns, moments: Moments, terms: Terms, policy: Policy) -> 
         needed = np.arange(own.start, own.stop)[: _unshrunk(block)]
         if (names := _determining(columns, gram, norms, usable, factor, needed)) is not None:
             raise _unidentified(block.label, names, terms if len(needed) else None)
-    kept = np.arange(len(columns) + 1) >= count
+    kept = np.arange(len(columns)) >= count
     kept[usable] = True
     if policy.penalises:
         kept[:count] |= optional & _has_own_shape(columns, order, usable)[columns.owner[:count]]
@@ -68,9 +85,7 @@ def screen(columns: Columns, moments: Moments, terms: Terms, policy: Policy) -> 
         for block, own in zip(columns.blocks, columns.slices, strict=True)
         if block.kind is not Kind.CONSTANT and not kept[own].any()
     )
-    if kept.all():
-        return Screened(columns, gram, dropped)
-    return Screened(columns.keep(kept), submatrix(gram, np.flatnonzero(kept)), dropped)
+    return Screened(columns, gram, usable, factor, dropped).keep(kept)
 
 
 def _unshrunk(curve: Block) -> int:

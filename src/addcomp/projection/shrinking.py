@@ -52,7 +52,7 @@ class Shrinking:
 
 def light_penalty(columns: Columns, left: int) -> Floats:
     """Return penalties under which the waves take at most about a quarter of the `left` rows."""
-    terms = max(1, int(np.count_nonzero(columns.frequency == 1)))
+    terms = max(1, sum(bool(block.optional.any()) for block in columns.blocks))
     reach = min(left / (4 * terms), FIRST_FREQUENCY)
     return np.asarray(left / 2 * (columns.frequency / reach) ** ORDER * columns.optional)
 
