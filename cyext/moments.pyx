@@ -86,7 +86,9 @@ cdef inline int subcell(const Slot* slot, int i) noexcept nogil:
 
 
 cdef inline int part_of_side(double position) noexcept nogil:
-    return <int>min(max(SIDE * position + 1e-4, 0.0), SIDE - 1.0)
+    """Return 0, 1, 4 or 5, so that each quarter of a surface's cell is a run of its sub-cells."""
+    cdef int part = <int>min(max(SIDE * position + 1e-4, 0.0), SIDE - 1.0)
+    return part + (part & 2)
 
 
 cdef hot find_subcells(const Term* term, const Slot* slot, int count, int* index) noexcept nogil:
@@ -97,7 +99,7 @@ cdef hot find_subcells(const Term* term, const Slot* slot, int count, int* index
     else:
         for i in range(count):
             index[i] = SPLIT * (slot[0].cell[i] * term.grids[1].cells + slot[1].cell[i])
-            index[i] += SIDE * part_of_side(slot[0].position[i]) + part_of_side(slot[1].position[i])
+            index[i] += 2 * part_of_side(slot[0].position[i]) + part_of_side(slot[1].position[i])
     return 0
 
 

@@ -29,6 +29,9 @@ from addcomp.projection.truncating import Truncating
 from addcomp.selection.plan import Selection
 from addcomp.selection.space import Space
 
+RELATED = 0.1
+"""Terms that explain less than this share of x can take over under 1% of a jump in its curve."""
+
 
 class Estimator(Protocol):
     """A way to estimate the curves of one smooth term."""
@@ -95,6 +98,11 @@ class _Averaged:
     def estimate(self, target: Target, variance: Floats) -> Estimate:
         return average(target, variance if self.may_break else None)
 
+    def breaks(
+        self, target: Target, variance: Floats, estimate: Estimate, predicted: float
+    ) -> tuple[float, ...]:
+        return estimate.finding.breaks
+
 
 @dataclass(frozen=True)
 class Selecting:
@@ -130,6 +138,14 @@ class _Selected:
         fixed = choice.model if choice.only_model else None
         error = partial(_selection_error, target, choice.coefficients, fixed)
         return Estimate(curve, choice.coefficients, finding, error, choice.path)
+
+    def breaks(
+        self, target: Target, variance: Floats, estimate: Estimate, predicted: float
+    ) -> tuple[float, ...]:
+        """Return the average's breaks, if the models are smooth and another term could take over a jump."""
+        return (
+            average(target, variance).finding.breaks if target.basis.is_spline and predicted > RELATED else ()
+        )
 
 
 def _within_k(term: Smooth, most: int) -> int:

@@ -102,7 +102,7 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
     adjustment = adjust(source, layout, plan)
     solution = _estimate(source, request, overview, adjustment)
     # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
-    if not plan.fixed[0] and (broken := _with_breaks(solution)) is not None:
+    if not _sizes_given(request)[0] and (broken := _with_breaks(solution, adjustment)) is not None:
         adjustment = adjust(source, broken, plan)
         solution = _estimate(source, request, overview, adjustment)
     if solution.noise.robust:
@@ -110,13 +110,18 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
     return solution, adjustment
 
 
-def plan_of(request: Request, overview: Overview) -> Plan:
-    """Return how the terms are to be fitted."""
-    terms, estimator = request.schema.terms, request.method.estimator
-    fixed = [
-        term.k is not None or term.df is not None or names[0] in request.knots
+def _sizes_given(request: Request) -> list[bool]:
+    """Tell for each smooth term whether the user has set its size or its knots."""
+    terms = request.schema.terms
+    return [
+        term.k is not None or term.df is not None or any(name in request.knots for name in names)
         for term, names in zip((terms.target, *terms.smooths), knot_names(terms), strict=True)
     ]
+
+
+def plan_of(request: Request, overview: Overview) -> Plan:
+    """Return how the terms are to be fitted."""
+    terms, estimator, fixed = request.schema.terms, request.method.estimator, _sizes_given(request)
     fixed[0] |= not estimator.refinable
     space = partial(estimator.space, terms.target)
     return Plan(overview, request.method.policy, space, request.noise.correlation, fixed)
@@ -162,10 +167,17 @@ def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
     )
 
 
-def _with_breaks(solution: Solution) -> Layout | None:
+def _with_breaks(solution: Solution, adjustment: Adjustment) -> Layout | None:
     """Return the layout in which the target may jump at its breaks, if there is reason and room."""
     layout = solution.layout
-    breaks = np.unique([place for estimate in solution.estimates for place in estimate.finding.breaks])
+    curves = zip(adjustment.spaces, solution.targets, solution.noise.local, solution.estimates, strict=True)
+    breaks = np.unique(
+        [
+            place
+            for space, target, local, estimate in curves
+            for place in space.breaks(target, local[target.filled], estimate, adjustment.exposure.explained)
+        ]
+    )
     room = (MAX_COLUMNS - layout.size) // (JUMP_KNOTS * len(solution.targets))
     if not 0 < len(breaks) <= min(MOST_REFITTED_BREAKS, room) or len(layout.slices) == 1:
         return None

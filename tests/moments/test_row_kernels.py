@@ -85,12 +85,15 @@ def test_the_sums_by_group(case):
 def test_the_tallies_of_the_residuals(case):
     design, dense, x, codes, w = case
     coefficients, residuals = np.sin(np.arange(dense.shape[1])), np.zeros(len(x))
-    tables, by_column = design.profile(coefficients, w, residuals)
-    e, (cell, u) = dense @ coefficients, located(x)
+    totals, table, by_column = design.profile(w, coefficients, residuals, coefficients**2, np.ones(len(x)))
+    e, r, (cell, u) = dense @ coefficients, 1 + dense @ coefficients**2, located(x)
     subcell = SUBCELLS * (5 * codes + cell) + np.minimum(SUBCELLS * u + 1e-4, SUBCELLS - 1).astype(int)
-    tallies = np.column_stack([w**0, w, w * e, w * e**2, (w * e) ** 2, (w * e**2) ** 2, w * u])
+    tallies = [w**0, w, w * e, w * e**2, (w * e) ** 2, (w * e**2) ** 2, w * u, w**2, w**2 * e, (w * r) ** 2]
+    members, sums = np.eye(15 * SUBCELLS)[subcell], np.array([w, w * e, (w * e) ** 2, w * r])
     assert_allclose(design.subcells(), subcell)
-    assert_allclose(tables[0][:, :7], np.eye(15 * SUBCELLS)[subcell].T @ tallies, atol=1e-9)
+    assert_allclose(table[:, :10].T, tallies @ members, atol=1e-9)
+    assert_allclose(totals[0].T, sums @ members, atol=1e-9)
+    assert_allclose([each.sum(0) for each in totals], [sums.sum(1)] * len(totals))
     assert_allclose(by_column, dense.T @ (w * e**2), atol=1e-9)
     assert_allclose(residuals, e, atol=1e-12)
 

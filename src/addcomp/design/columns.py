@@ -177,7 +177,9 @@ def nuisance_blocks(layout: Layout, overview: Overview, totals: Floats) -> list[
     return blocks
 
 
-def _with_bulk_line(term: Smooth, bases: Sequence[Basis], matrix: Floats, frequency: Floats) -> tuple[Floats, Floats]:
+def _with_bulk_line(
+    term: Smooth, bases: Sequence[Basis], matrix: Floats, frequency: Floats
+) -> tuple[Floats, Floats]:
     """Put the line in the knot index in place of the fastest wave, where a long tail takes the line in x.
 
     The waves are in the knot index too, and would need to be many to make up the difference.

@@ -21,7 +21,9 @@ def with_jumps(basis: Basis, places: Floats) -> Basis:
     spacing = np.maximum(NEGLIGIBLE * widths, 2 * JUMP_KNOTS * np.spacing(np.abs(places)))
     knots = places[:, None] - spacing[:, None] * np.arange(JUMP_KNOTS, 0, -1)
     edges = np.unique(np.append(basis.edges, knots))
-    return replace(Basis.splines(edges), jumps=tuple(np.union1d(basis.jumps, knots[:, 0]).tolist()))
+    guards = edges.searchsorted(basis.edges[list(basis.guards)])
+    jumps = np.union1d(basis.jumps, knots[:, 0])
+    return replace(Basis.splines(edges), jumps=tuple(jumps.tolist()), guards=tuple(guards.tolist()))
 
 
 def splines_with_given_jumps(edges: Floats) -> Basis:

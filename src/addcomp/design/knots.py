@@ -14,6 +14,9 @@ GRADING = 4.0
 LOG_WIDTH = 1.0
 """The widest cell on the log scale of a skewed variable. A cubic follows the logarithm to 0.01 there."""
 
+TAIL_ROWS = 4
+"""The fewest rows in an outer cell on that scale: as many as its cubic has coefficients."""
+
 
 def default_cells(rows: int, *, target: bool, variables: int) -> int:
     """Return the number of cells to start from; residuals that show a need add more."""
@@ -91,8 +94,13 @@ def _logarithmic_edges(marginal: Marginal, cells: int, logarithm: Logarithm, wid
     edges = _blended_edges(Marginal(logarithm(marginal.values), marginal.ranks), cells)
     parts = np.ceil(np.diff(edges) / max(widest, np.ptp(edges) / (2 * cells))).clip(1)
     inner = np.interp(np.arange(1, parts.sum()), np.append(0, parts.cumsum()), edges)
-    low, high = marginal.values[[0, -1]]
-    return np.unique(np.concatenate([[low], logarithm.inverse(inner).clip(low, high), [high]]))
+    inner, values = logarithm.inverse(inner), marginal.values
+    # A tail's last few rows get no cells of their own, which would fit each exactly.
+    below = marginal.ranks[values.searchsorted(inner).clip(1) - 1]
+    inner = inner[
+        (below >= TAIL_ROWS) & (below <= marginal.ranks[-1] - TAIL_ROWS) & (np.diff(below, prepend=0) > 1)
+    ]
+    return np.unique(np.concatenate([values[:1], inner.clip(values[0], values[-1]), values[-1:]]))
 
 
 def _graded(edges: Floats) -> Floats:

@@ -39,7 +39,9 @@ class Marginal:
         ordered = np.sort(column)
         if len(column) <= QUANTILES:
             return _merged(*order_statistics(ordered, len(column)))
-        return _merged(*order_statistics(ordered, count), 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1])))
+        return _merged(
+            *order_statistics(ordered, count), 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+        )
 
     def __add__(self, other: "Marginal") -> "Marginal":
         values, position = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)

@@ -109,7 +109,9 @@ class Overview:
     @cached_property
     def times(self) -> frozenset[int]:
         """The variables that may count time: dates, and those that are evenly spaced with no ties."""
-        untied = {v: each for (v, period), each in self.marginals.items() if not period and each.unique == self.rows}
+        untied = {
+            v: each for (v, period), each in self.marginals.items() if not period and each.unique == self.rows
+        }
         return self.dates | {variable for variable, marginal in untied.items() if marginal.step}
 
     def distinct(self, term: Smooth) -> list[int]:

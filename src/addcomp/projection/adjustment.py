@@ -20,7 +20,7 @@ from addcomp.projection.correlated import Correlation, correlated_fit
 from addcomp.projection.exposure import ExposureFit
 from addcomp.projection.joint import Joint, Policy
 from addcomp.projection.mixed import with_variances
-from addcomp.projection.refinement import refine
+from addcomp.projection.refinement import Evidence, refine
 from addcomp.projection.screening import screen
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK
@@ -45,6 +45,11 @@ class CurveSpace(Protocol):
 
     def estimate(self, target: Target, variance: Floats) -> Estimate:
         """Estimate the curve, given the noise `variance` at each filled sub-cell."""
+
+    def breaks(
+        self, target: Target, variance: Floats, estimate: Estimate, predicted: float
+    ) -> tuple[float, ...]:
+        """Return where the joint fit should be able to jump. Other terms explain that share of x."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +84,6 @@ class Adjustment:
     ----------
     rho : float or None
         The strength of the noise's `correlation`.
-    predicted : float
-        The share of the exposure's variance that the other terms explain.
     dropped : tuple of str
         Terms that are constant or repeat others.
     """
@@ -92,7 +95,7 @@ class Adjustment:
     profile: Profile
     correlation: Correlation | None
     rho: float | None
-    predicted: float
+    exposure: ExposureFit
     dropped: tuple[str, ...]
 
     @cached_property
@@ -128,7 +131,12 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     adjustment = _fit_on(source, layout, plan)
     for _ in range(0 if all(plan.fixed) else REFINEMENTS):
         blur = 1.0 if adjustment.correlation is None else adjustment.correlation.blur(adjustment.rho or 0.0)
-        finer = refine(adjustment.layout, plan.overview, adjustment.profile, adjustment.joint.variance * blur, plan.fixed)
+        finer = refine(
+            adjustment.layout,
+            plan.overview,
+            Evidence(adjustment.profile, adjustment.joint.variance * blur, adjustment.exposure.exhausted),
+            plan.fixed,
+        )
         if finer is None:
             break
         adjustment = _fit_on(source, finer, plan)
@@ -149,7 +157,7 @@ def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
         rho, joint = correlated_fit(correlation, plan.policy, screened.columns, screened.gram, moments)
     residuals = Residuals.of(joint.columns.to_raw(joint.coefficients), moments)
     profile = Profile.of(source, layout, residuals, exposure.residuals)
-    return Adjustment(layout, moments, spaces, joint, profile, correlation, rho, exposure.explained, screened.dropped)
+    return Adjustment(layout, moments, spaces, joint, profile, correlation, rho, exposure, screened.dropped)
 
 
 def model_columns(layout: Layout, moments: Moments, plan: Plan) -> tuple[list[CurveSpace], Columns]:

@@ -24,10 +24,10 @@ PRICE = 2.0
 """The squared t statistic that a run of waves must average, as under Mallows' Cp."""
 
 EVIDENCE = 8.0
-"""What a run must gain beyond that price; a single wave needs twice as much. Noise does so about 1% of the time."""
+"""What a run must gain beyond that price; a single wave needs twice as much. Noise seldom does."""
 
 MARGIN = 1.25
-"""Waves are kept up to this multiple of the last that predicts x, since the next are only just too weak to show."""
+"""Waves are kept up to this multiple of the last that predicts x: the next are only just too weak to show."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class ExposureFit:
     ----------
     required : ndarray
         For each block of the other terms, how many of its first columns it must keep.
+    exhausted : frozenset of int
+        The terms whose fastest waves still predict x, so that faster ones might too.
     residuals : Residuals
         Of the exposure's normal score.
     explained : float
@@ -45,6 +47,7 @@ class ExposureFit:
     """
 
     required: Indices
+    exhausted: frozenset[int]
     residuals: Residuals
     explained: float
 
@@ -56,10 +59,10 @@ class ExposureFit:
         variance that is left at that step is a sequential F statistic.
         """
         columns, usable = screened.columns, screened.usable
-        functions = np.zeros((layout.size, len(layout.curve_slices), 2))
+        by_level = np.zeros((layout.size, len(layout.curve_slices), 2))
         for level, own in enumerate(layout.curve_slices):
-            functions[own, level] = _scores(layout.basis, moments.raw[layout.constant, own])
-        functions, target = functions.reshape(layout.size, -1), layout.slices[0]
+            by_level[own, level] = _scores(layout.basis, moments.totals[own])
+        functions, target = by_level.reshape(layout.size, -1), layout.slices[0]
         products = moments.gram[:, target] @ functions[target]
         total = np.einsum("ij,ij->j", functions, products) + TINY
         gains = whiten(screened.factor, columns.from_raw(products)[usable])
@@ -69,14 +72,17 @@ class ExposureFit:
         coefficients[usable] = whiten(screened.factor, gains[:, ::2].sum(1), transposed=True)
         residuals = Residuals.centred(functions[:, ::2].sum(1) - columns.to_raw(coefficients), moments)
         explained = 1 - (left / total).min(initial=1.0)
-        return cls(_required(columns, usable, statistics), residuals, float(explained))
+        return cls(*_required(columns, usable, statistics), residuals, float(explained))
 
     def protect(self, screened: Screened) -> Screened:
         """Mark the required columns, and drop those among them that repeat others."""
         if not self.required.any():
             return screened
         columns = screened.columns
-        blocks = (replace(block, required=int(count)) for block, count in zip(columns.others, self.required, strict=True))
+        blocks = (
+            replace(block, required=int(count))
+            for block, count in zip(columns.others, self.required, strict=True)
+        )
         marked = Columns((*blocks, *columns.curves), columns.raw_size)
         kept = marked.optional | (np.arange(len(columns)) >= columns.nuisance_size)
         kept[screened.usable] = True
@@ -99,12 +105,12 @@ def _scores(basis: Basis, totals: Floats) -> Floats:
     return np.asarray((functions - weights @ functions / weights.sum()) * basis.constant[:, None])
 
 
-def _required(columns: Columns, usable: Indices, statistics: Floats) -> Indices:
+def _required(columns: Columns, usable: Indices, statistics: Floats) -> tuple[Indices, frozenset[int]]:
     """Count each block's columns up to the last wave that pays its way, in a run from the first or alone."""
     by_column = np.full((columns.nuisance_size, statistics.shape[1]), PRICE)
     by_column[usable] = statistics
     evidence = EVIDENCE + 2 * np.log(statistics.shape[1] / 2)  # more curves give noise more chances
-    required = np.zeros(len(columns.others), dtype=np.intp)
+    required, exhausted = np.zeros(len(columns.others), dtype=np.intp), set()
     for index, (block, own) in enumerate(zip(columns.others, columns.slices, strict=False)):
         if waves := int(np.count_nonzero(block.optional)):
             excess = by_column[own][-waves:] - PRICE
@@ -112,4 +118,6 @@ def _required(columns: Columns, usable: Indices, statistics: Floats) -> Indices:
             count = (1 + gains.argmax(0))[gains.max(0) > evidence].max(initial=0)
             count = max(count, 1 + np.flatnonzero(excess.max(1) > 2 * evidence).max(initial=-1))
             required[index] = count and len(block.optional) - waves + min(int(np.ceil(MARGIN * count)), waves)
-    return required
+            if count and (excess[-waves // 2 :, ::2] + PRICE - 1).sum(0).max() > 3 * np.sqrt(waves):
+                exhausted.add(block.term)
+    return required, frozenset(exhausted)

@@ -6,9 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.design.columns import Columns
+from addcomp.design.columns import Columns, Kind
 from addcomp.linear_algebra import cholesky, invert
-from addcomp.tolerances import VARIANCE_FLOOR
+from addcomp.tolerances import RANK, VARIANCE_FLOOR
+
+LEAST_RIDGE = RANK / 10
+"""The ridge that every wave has, as a share of its squared norm."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Joint:
         The residual sum of squares is ``z'z - b'B'z - b' diag(penalty) b``, and it has the rows less the
         columns' leverages as its degrees of freedom. A `known` variance takes the place of their ratio.
         """
+        # Waves that are all but dependent on the rows would defeat the factor without this faint ridge.
+        penalty = np.maximum(
+            penalty, LEAST_RIDGE * np.maximum(gram.diagonal()[:-1], 1.0) * (columns.frequency > 0)
+        )
         inverse = invert(penalised_factor(gram[:-1, :-1], penalty))
         rotated = inverse @ gram[-1, :-1]
         coefficients = rotated @ inverse
@@ -70,6 +77,14 @@ class Joint:
     def leverage(self) -> Floats:
         """The effective degrees of freedom of each column."""
         return 1 - self.penalty * self.spread
+
+    @property
+    def smooth_edf(self) -> tuple[tuple[str, float], ...]:
+        """The label and the effective degrees of freedom of each smooth term but the target."""
+        blocks, sums = self.columns.blocks, np.bincount(self.columns.owner, self.leverage)
+        return tuple(
+            (b.label, float(edf)) for b, edf in zip(blocks, sums, strict=False) if b.kind is Kind.SMOOTH
+        )
 
 
 def penalised_factor(gram: Floats, penalty: Floats) -> Floats:

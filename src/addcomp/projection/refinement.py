@@ -13,7 +13,7 @@ from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.limits import MAX_CELLS, MAX_COLUMNS
 from addcomp.moments.profile import Profile, Totals
-from addcomp.projection.cycles import fastest_cycle
+from addcomp.projection.features import fastest_cycle, steps
 from addcomp.tolerances import TINY
 
 RESPONSE, EXPOSURE = range(2)
@@ -44,7 +44,7 @@ CELLS_A_CYCLE = 5
 """Cubic splines then miss 0.5% of a wave's amplitude."""
 
 GROUP_LEVEL = 0.3
-"""Share of the exposure's residual that a tied covariate's values explain, if the exposure belongs to them."""
+"""Share of the exposure's residual that a tied covariate explains, if the exposure belongs to its values."""
 
 VALUES_A_CELL = {"cycle": 2, "independent": 3, "groups": 8, "time": 30}
 """The fewest distinct values in a new cell. Along time, or over groups that share an exposure, noise looks
@@ -65,22 +65,34 @@ class _Misfit:
     widespread: Mask
 
 
-def refine(
-    layout: Layout, overview: Overview, profile: Profile, variance: float, fixed: Sequence[bool]
-) -> Layout | None:
-    """Return a layout with more knots, or None if no term that is not `fixed` needs them.
+@dataclass(frozen=True)
+class Evidence:
+    """The residuals' `profile`, the `variance` of the noise in a local mean, and the `exhausted` terms."""
 
-    `variance` is that of the response's noise in a local mean.
-    """
+    profile: Profile
+    variance: float
+    exhausted: frozenset[int]
+
+
+def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequence[bool]) -> Layout | None:
+    """Return a layout with more knots, or None if no term that is not `fixed` needs them."""
     bases, room, changed = list(layout.bases), MAX_COLUMNS - layout.size, False
-    for index, misfit in _misfits(profile, variance, fixed):
+    misfits = dict(_misfits(evidence.profile, evidence.variance, fixed))
+    surfaces = {index for index in evidence.exhausted if len(bases[index]) == 2 and not fixed[index]}
+    for index in sorted(surfaces.union(misfits)):
         levels = layout.levels(layout.smooths[index].by)
         if len(bases[index]) == 2:
             finer = _finer_surface(bases[index], overview.rows)
         else:
-            most = min(MOST_CELLS if index else MAX_CELLS, bases[index][0].cells + room // levels)
-            totals = Totals(*profile.totals[index].T)
-            finer = (_split(bases[index][0], _parts(layout, index, overview, totals, misfit), most),)
+            (basis,), totals = bases[index], Totals(*evidence.profile.totals[index].T)
+            most = min(MOST_CELLS if index else MAX_CELLS, basis.cells + room // levels)
+            places = _even_places(_parts(layout, index, overview, totals, misfits[index]), most)
+            if index and len(close := _close_to_steps(layout, index, overview, evidence)) <= most - len(
+                places
+            ):
+                places = np.unique(np.append(places, close).round(9))
+            edges = np.unique(np.interp(places, np.arange(basis.cells + 1), basis.edges))
+            finer = (replace(Basis.splines(edges, periodic=basis.periodic), jumps=basis.jumps),)
         cost = levels * (prod(each.size for each in finer) - prod(each.size for each in bases[index]))
         if 0 < cost <= room:
             bases[index], room, changed = finer, room - cost, True
@@ -98,8 +110,13 @@ def _misfits(profile: Profile, variance: float, fixed: Sequence[bool]) -> Iterat
     scores, suspect, excess, widespread = [], [], [], []
     for parts, threshold in CELL_THRESHOLDS.items():
         sums = Totals(*(finest.reshape(len(finest), -1, SUBCELLS // parts) @ np.ones(SUBCELLS // parts)))
-        noise = np.maximum(sums.total_variance, variance * sums.weight), overall.exposure_variance / overall.weight * sums.weight
-        squares = [total**2 / (each + TINY) for total, each in zip((sums.total, sums.exposure), noise, strict=True)]
+        noise = (
+            np.maximum(sums.total_variance, variance * sums.weight),
+            overall.exposure_variance / overall.weight * sums.weight,
+        )
+        squares = [
+            total**2 / (each + TINY) for total, each in zip((sums.total, sums.exposure), noise, strict=True)
+        ]
         *score, filled = np.array([*squares, sums.weight > 0]).reshape(3, -1, parts) @ np.ones(parts)
         beyond = np.array(score) - filled
         beyond[EXPOSURE, : cells[0]] = 0  # The exposure is a function of the target's own variable.
@@ -113,8 +130,8 @@ def _misfits(profile: Profile, variance: float, fixed: Sequence[bool]) -> Iterat
     marks &= material.repeat(cells, 1)
     for index in np.flatnonzero(np.logical_or.reduceat(marks.any(0), starts) & ~np.array(fixed)).tolist():
         own = slice(starts[index], starts[index] + cells[index])
-        score = np.max(scores, 0)[:, own]
-        isolated = marks[:, own] & (score > np.maximum(STANDS_OUT * np.median(score, 1, keepdims=True), 1))
+        worst = np.max(scores, 0)[:, own]
+        isolated = marks[:, own] & (worst > np.maximum(STANDS_OUT * np.median(worst, 1, keepdims=True), 1))
         yield index, _Misfit(marks[:, own], isolated, largest[:, index], np.any(widespread, 0)[:, index])
 
 
@@ -144,14 +161,33 @@ def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfi
     return np.asarray(np.maximum(parts, 1), dtype=np.intp)
 
 
-def _split(basis: Basis, parts: Indices, most: int) -> Basis:
-    """Split each cell evenly into its `parts`, or into fewer so that there are at `most` cells."""
-    while parts.sum() > max(most, basis.cells):
+def _even_places(parts: Indices, most: int) -> Floats:
+    """Return the new edges, counted in old cells, that split each cell into its `parts`; at `most` in all."""
+    while parts.sum() > max(most, len(parts)):
         parts = np.minimum(parts, parts.max() - 1)
-    cell = np.repeat(np.arange(basis.cells), parts)
-    share = (np.arange(len(cell)) - (parts.cumsum() - parts)[cell]) / parts[cell]
-    edges = np.unique(np.append(basis.edges[cell] + share * np.diff(basis.edges)[cell], basis.edges[-1]))
-    return replace(Basis.splines(edges, periodic=basis.periodic), jumps=basis.jumps)
+    return np.interp(np.arange(parts.sum() + 1), np.append(0, parts.cumsum()), np.arange(len(parts) + 1))
+
+
+def _close_to_steps(layout: Layout, index: int, overview: Overview, evidence: Evidence) -> Floats:
+    """Return edges, counted in old cells, that split the sub-cells around each step.
+
+    Halving cells until no misfit shows would stop too soon: what is left is then too small to see in
+    either residual, yet the product of the two can be a standard error of the curve.
+    """
+    term, cells, overall = layout.smooths[index], layout.bases[index][0].cells, evidence.profile.overall
+    values = overview.marginals[term.variables[0], term.period].unique / overall.weight
+    places = [np.empty(0)]
+    for table in evidence.profile.totals[index].reshape(-1, cells * SUBCELLS, len(Totals._fields)):
+        totals = Totals(*table.T)
+        noise = np.maximum(totals.total_variance / (totals.weight + TINY), evidence.variance)
+        found = np.union1d(
+            steps(totals.total, totals.weight, noise),
+            steps(totals.exposure, totals.weight, overall.exposure_variance / overall.weight),
+        )
+        for before in found.tolist():
+            parts = int(np.clip(values * totals.weight[before] / VALUES_A_CELL["cycle"], 1, PARTS))
+            places.append((before + np.arange(-parts, 3 * parts + 1) / parts) / SUBCELLS)
+    return np.concatenate(places).clip(0, cells)
 
 
 def _finer_surface(margins: tuple[Basis, ...], rows: int) -> tuple[Basis, ...]:

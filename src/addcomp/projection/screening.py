@@ -51,7 +51,10 @@ class Screened:
         """Return the marked columns, among which are all the usable ones."""
         if kept.all():
             return self
-        gram, usable = submatrix(self.gram, np.flatnonzero(np.append(kept, True))), kept.cumsum()[self.usable] - 1
+        gram, usable = (
+            submatrix(self.gram, np.flatnonzero(np.append(kept, True))),
+            kept.cumsum()[self.usable] - 1,
+        )
         return Screened(self.columns.keep(kept), gram, usable, self.factor, self.dropped)
 
 

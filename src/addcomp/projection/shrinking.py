@@ -24,8 +24,8 @@ AMPLITUDES = np.linspace(0, 1, 26)[:, None]
 LEAST, GREATEST = 0.1, 30.0
 """Those two: a multiple of one coefficient's noise, and at least this many squared half ranges."""
 
-RIDGE_RANGE = 1e-11, 1e6
-"""Bounds on a ridge, relative to the rows, within which a Cholesky factor keeps several digits."""
+GREATEST_RIDGE = 1e6
+"""Relative to the rows: beyond it a column is as good as gone."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,6 @@ def _improved_penalty(joint: Joint, left: int) -> Floats:
     weight = np.exp(evidence - evidence.max(0))
     weight = (weight / weight.sum(0))[:, term]
     averaged = np.einsum("cj,cj->j", weight, 1 / gain) / np.einsum("cj,cj->j", weight, posterior)
-    penalty, floor = joint.penalty.copy(), RIDGE_RANGE[0] * np.maximum(joint.gram.diagonal()[waves], 1.0)
-    penalty[waves] = np.clip(averaged, floor, RIDGE_RANGE[1] * left)
+    penalty = joint.penalty.copy()
+    penalty[waves] = np.minimum(averaged, GREATEST_RIDGE * left)
     return penalty

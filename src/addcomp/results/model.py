@@ -61,6 +61,8 @@ class Model:
         Under a family they are the deviance and the null deviance.
     population : Population or None
         For adjusted means. A file from version 0.1.0 has none.
+    smooth_edf : tuple of (str, float)
+        The effective degrees of freedom of each other smooth term.
     family : FittedFamily
         The link, and what was estimated beside the terms. All curves are on the scale of the link.
     """
@@ -80,6 +82,7 @@ class Model:
     total_squares: float
     dropped_terms: tuple[str, ...]
     population: Population | None
+    smooth_edf: tuple[tuple[str, float], ...]
     groups: Groups = field(default_factory=Groups)
     family: FittedFamily = GAUSSIAN
 
@@ -124,6 +127,7 @@ class Model:
             float(max(raw[-1, -1] - raw[-1, -2] ** 2 / raw[-2, -2], 0.0) * squares),
             adjustment.dropped,
             Population.of(solution, others),
+            joint.smooth_edf,
             groups=Groups.of(moments.absorbed, solution.noise.variance * unit * unit),
         )
 

@@ -109,6 +109,9 @@ def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Sum
             sections.append(Section(heading, tuple(_found(model, curve)), _tests("curve is", tests)))
     if checks.equal is not None:
         sections.append(Section("Comparison of the curves", table=_tests("shapes are", (checks.equal,))))
+    if model.smooth_edf:
+        sizes = ((label, f"{edf:.1f}") for label, edf in model.smooth_edf)
+        sections.append(Section("Other smooth terms", table=(("Term", "Effective df"), *sizes)))
     sections += _coefficients(model, coefficients)
     if terms.random:
         sections.append(_random_effects(model))
@@ -119,7 +122,11 @@ def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Sum
 
 def _overview(model: Model) -> Iterator[tuple[str, str]]:
     schema, terms = model.schema, model.layout.terms
-    yield "Method", "model averaging" if model.curves[0].finding.weights else "model selection"
+    method = "model averaging" if model.method == "average" else "model selection"
+    yield (
+        "Method",
+        method if terms.target.df is None else f"a curve of fixed size; other terms as in {method}",
+    )
     if schema.response_is_timed:
         yield "Response", schema.response_label
     yield "Rows used", f"{model.rows:,}"

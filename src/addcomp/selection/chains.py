@@ -11,6 +11,7 @@ import numpy as np
 from addcomp._kernels.knot_insertion import refine
 from addcomp.arrays import Floats, Indices
 from addcomp.design.basis import Basis
+from addcomp.design.jumps import step_columns
 from addcomp.framework.partitions import bisections
 from addcomp.framework.search import counted
 
@@ -34,6 +35,13 @@ def interpolants(basis: Basis, functions: Callable[[Floats], Floats]) -> Floats:
     """Return the coefficients (basis.size, m) of smooth `functions` of u, from 0 to 1 between the edges."""
     start, width = basis.edges[0], basis.edges[-1] - basis.edges[0]
     return basis.interpolate(lambda x: functions((x - start) / width))
+
+
+def stepped(basis: Basis, chain: Chain) -> Chain:
+    """Return the chain with a step at each of the basis' jumps in every model."""
+    count = len(basis.jumps)
+    names = [f"{name}, plus {counted(count, 'step')}" for name in chain.names]
+    return Chain(np.hstack([step_columns(basis), chain.columns]), chain.stops + count, names, chain.fills)
 
 
 def polynomials(basis: Basis, degree: int) -> Chain:

@@ -8,6 +8,7 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.design.jumps import JUMP_KNOTS
 from addcomp.design.marginal import QUANTILES, Marginal, off_the_data
 from addcomp.errors import AddcompError
 from addcomp.framework.arguments import one_of
@@ -108,6 +109,13 @@ class Selection:
             union = self._union(basis.periodic, gapped=bool(basis.guards))
             families = [_within(family, basis) for family in union]
             members = [(family, chain) for family in families for chain in family.chains(basis, budget)]
+            if basis.jumps:
+                members = [
+                    (family, each)
+                    for family, chain in members
+                    for each in (chains.stepped(basis, chain), chain)
+                ]
+                budget += JUMP_KNOTS * len(basis.jumps)
         else:
             members = [(Splines(), _fixed(basis, min(df, budget)))]
         frame, members = _frame(basis, gram / total, members, budget)

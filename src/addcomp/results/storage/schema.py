@@ -257,6 +257,7 @@ MODEL = Record(
     coefficients=Entry("others", ARRAY),
     absorbed_effects=Entry("effects", NoneOr(ARRAY)),
     groups=Entry("groups", GROUPS, default={}),
+    smooth_edf=Entry("smooth_edf", NAMED_NUMBERS, default=[]),
     terms_dropped=Entry("dropped_terms", NAMES),
     population=Entry("population", NoneOr(POPULATION), default=None),
     rows=Entry("rows", COUNT),

@@ -1,9 +1,11 @@
-"""Telling a cycle from serial noise: a cycle is a peak that towers over the spectrum around it."""
+"""Cycles and steps in residuals along a term. Each stands out from its surroundings, as noise does not."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from addcomp._kernels.moments import SUBCELLS
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Indices
+from addcomp.tolerances import TINY
 
 PEAK = 20.0
 """A peak is this many times the median beside it. Noise with a flat spectrum gets there once in a million."""
@@ -12,7 +14,31 @@ NEIGHBOURS = 41
 """Frequencies in that median, at half a cycle apart."""
 
 OVERSAMPLING = 8
-"""Points of the regular grid for each sub-cell, so that moving a sub-cell to the nearest hardly shifts its phase."""
+"""Points of a regular grid for each sub-cell: moving it to the nearest then hardly shifts its phase."""
+
+SIDE = 3
+"""Filled sub-cells on each side of a possible step."""
+
+STEP = 4.0
+"""A step is this many standard errors high, and as many times the typical change along its term."""
+
+
+def steps(totals: Floats, weights: Floats, variance: Floats | float) -> Indices:
+    """Return the sub-cells just after which the mean residual, ``totals / weights``, changes abruptly.
+
+    `variance` is that of the noise in each total, over its weight.
+    """
+    filled = np.flatnonzero(weights)
+    if len(filled) < 8 * SIDE:
+        return filled[:0]
+    total, weight, noise = (
+        np.convolve(each[filled], np.ones(SIDE), "valid") for each in (totals, weights, variance * weights)
+    )
+    mean, error = total / weight, noise / weight**2
+    change = np.abs(mean[SIDE:] - mean[:-SIDE]) / np.sqrt(error[SIDE:] + error[:-SIDE] + TINY)
+    highest = sliding_window_view(np.pad(change, 2 * SIDE), 4 * SIDE + 1).max(1)
+    found = (change == highest) & (change > STEP * max(1.0, float(np.median(change)) / 0.675))
+    return filled[np.flatnonzero(found) + SIDE - 1]
 
 
 def fastest_cycle(edges: Floats, totals: Floats) -> float:
