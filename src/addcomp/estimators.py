@@ -121,7 +121,7 @@ class Selecting:
         """Return an orthonormal basis of E, of dimension at most `budget` unless the term fixes it."""
         budget = _within_k(term, budget if term.df is None else term.df)
         space = self.selection.space(basis, gram, budget=budget, df=term.df)
-        return _Selected(space.span, np.zeros(space.span.shape[1]), space)
+        return _Selected(space.span, np.zeros(space.span.shape[1]), space, self.selection.collection is None)
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,7 @@ class _Selected:
     matrix: Floats
     frequency: Floats
     models: Space
+    may_break: bool
 
     def estimate(self, target: Target, variance: Floats) -> Estimate:
         projection = target.projection
@@ -142,10 +143,8 @@ class _Selected:
     def breaks(
         self, target: Target, variance: Floats, estimate: Estimate, predicted: float
     ) -> tuple[float, ...]:
-        """Return the average's breaks, if the models are smooth and another term could take over a jump."""
-        return (
-            average(target, variance).finding.breaks if target.basis.is_spline and predicted > RELATED else ()
-        )
+        """Return the average's breaks, if no collection was given and another term could take over a jump."""
+        return average(target, variance).finding.breaks if self.may_break and predicted > RELATED else ()
 
 
 def _within_k(term: Smooth, most: int) -> int:

@@ -1,7 +1,11 @@
 """Other terms get the knots that they need, unasked."""
 
+import re
+
 import numpy as np
+import pytest
 from scipy.signal import lfilter
+from scipy.special import ndtri
 
 import addcomp
 
@@ -35,6 +39,62 @@ def test_clean_residuals_and_a_given_k_leave_the_knots_alone():
     data = {"x": x, "w": w, "plain": noise, "rough": noise + np.sin(200 * w)}
     assert len(addcomp.fit("plain ~ s(x) + s(w)", data).knots["w"]) == 17
     assert len(addcomp.fit("rough ~ s(x) + s(w, k=10)", data).knots["w"]) == 8
+
+
+def confounded(seed, shared, columns, strength=0.3):
+    random = np.random.default_rng([seed, 1])
+    x = 0.9 * shared + 0.44 * random.normal(size=len(shared))
+    return columns | {"x": x, "z": strength * shared + random.normal(size=len(shared))}
+
+
+def hills(a, b):
+    return 3 * np.exp(-((a - 0.3) ** 2 + (b - 0.6) ** 2) / 0.01) + np.sin(14 * a) * np.sin(11 * b)
+
+
+CONFOUNDERS = {
+    "s(u)": lambda u, v: 1.4 * np.sin(100 * np.pi * u),
+    "s(step)": lambda u, v: 2.0 * (u > 0.43),
+    "s(long_tail)": lambda u, v: ndtri(u),
+    "s(u, bs='cc', period=1)": lambda u, v: 1.4 * np.sin(24 * np.pi * u),
+    "s(u, by=g)": lambda u, v: 1.4 * np.sin(16 * np.pi * u) * np.sign(v - 0.5),
+    "te(u, v)": hills,
+}
+
+
+@pytest.mark.parametrize("method", ["average", "select"])
+@pytest.mark.parametrize("term", CONFOUNDERS)
+def test_a_covariate_that_predicts_the_exposure_leaves_no_slope(term, method):
+    statistics = []
+    for seed in range(12):
+        u, v = np.random.default_rng(seed).random((2, 1500))
+        columns = {"u": u, "v": v, "step": u, "long_tail": np.exp(2 * ndtri(u)), "g": v > 0.5}
+        data = confounded(seed, CONFOUNDERS[term](u, v), columns)
+        slope = addcomp.fit(f"z ~ s(x, df=1) + {term}", data, method=method).curve([0], derivative=1)
+        statistics.append((slope.estimate / slope.se).item())
+    assert abs(np.mean(statistics)) < 0.9  # three standard errors; leakage gives 2 to 10
+    assert 0.5 < np.std(statistics) < 1.5
+
+
+def test_a_season_is_removed_without_the_exposure_s_own_weather():
+    random, day = np.random.default_rng(0), np.arange(14 * 365)
+    season = np.sin(2 * np.pi * day / 365)
+    x = 3 * np.sqrt(2) * season + lfilter([0.6], [1, -0.8], random.normal(size=len(day)))
+    data = {"x": x, "day": day, "z": 0.3 * season + random.normal(size=len(day))}
+    free, usual = (addcomp.fit(f"z ~ s(x, df=1) + s(day{size})", data) for size in ("", ", df=98"))
+    assert 0.95 < (free.curve([0], derivative=1).se / usual.curve([0], derivative=1).se).item() < 1.2
+    assert free.test("zero").pvalue > 0.01
+    assert 9 < free.inflation.inflation.iloc[-1] < 16
+    assert 60 < float(re.search(r"s\(day\) +([\d.]+)", str(free.summary()))[1]) < 200
+
+
+@pytest.mark.parametrize("method", ["average", "select"])
+def test_a_covariate_that_jumps_with_the_curve_takes_no_part_of_the_jump(method):
+    taken = []
+    for seed in range(10):
+        x, own, noise = np.random.default_rng(seed).normal(size=(3, 4000))
+        data = {"x": x, "w": (x > 0.3) + 0.1 * own, "z": 3 * (x > 0.3) + 0.3 * noise}
+        taken.append(1 - np.diff(addcomp.fit("z ~ s(x) + w", data, method=method).component([0, 0.6])) / 3)
+    assert abs(np.mean(taken)) < 0.05  # 0.13 if the joint fit cannot jump
 
 
 def test_serial_noise_is_not_taken_for_misfit():

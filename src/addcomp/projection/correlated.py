@@ -98,20 +98,20 @@ def _restricted_fit(
     from scipy.optimize import minimize_scalar
 
     reduced, rho, penalty = correlation.reduce(columns), START, None
+    spare = rows - int(np.count_nonzero(~columns.optional))
     for _ in range(ROUNDS):
         penalty = Shrinking().fit(columns, reduced.whiten(gram, rho)[0], rows, penalty).penalty
-        arguments, accuracy = (reduced, gram, penalty, rows), {"xatol": 0.1 ** (DIGITS + 1)}
+        arguments, accuracy = (reduced, gram, penalty, spare), {"xatol": 0.1 ** (DIGITS + 1)}
         best = minimize_scalar(_deviance, bounds=reduced.bounds, args=arguments, options=accuracy)  # type: ignore[call-overload]
         rho = round(float(best.x), DIGITS)
     assert penalty is not None
-    return rho, penalty, _deviance(rho, reduced, gram, penalty, rows) - np.log(penalty[penalty > 0]).sum()
+    return rho, penalty, _deviance(rho, reduced, gram, penalty, spare) - np.log(penalty[columns.optional]).sum()
 
 
-def _deviance(rho: float, correlation: Correlation, gram: Floats, penalty: Floats, rows: int) -> float:
+def _deviance(rho: float, correlation: Correlation, gram: Floats, penalty: Floats, spare: int) -> float:
     """Return REML's ``(n - p) log(penalised squares) + log det(B' C^-1 B + penalty) + log det C``."""
     white, log_determinant = correlation.whiten(gram, rho)
     factor = penalised_factor(white[:-1, :-1], penalty)
     rotated = whiten(factor, white[-1, :-1])
-    squares = max(white[-1, -1] - rotated @ rotated, VARIANCE_FLOOR * rows)
-    spare = rows - np.count_nonzero(penalty == 0)
+    squares = max(white[-1, -1] - rotated @ rotated, VARIANCE_FLOOR * spare)
     return float(spare * np.log(squares) + 2 * np.log(factor.diagonal()).sum() + log_determinant)
