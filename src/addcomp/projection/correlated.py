@@ -105,7 +105,11 @@ def _restricted_fit(
         best = minimize_scalar(_deviance, bounds=reduced.bounds, args=arguments, options=accuracy)  # type: ignore[call-overload]
         rho = round(float(best.x), DIGITS)
     assert penalty is not None
-    return rho, penalty, _deviance(rho, reduced, gram, penalty, spare) - np.log(penalty[columns.optional]).sum()
+    return (
+        rho,
+        penalty,
+        _deviance(rho, reduced, gram, penalty, spare) - np.log(penalty[columns.optional]).sum(),
+    )
 
 
 def _deviance(rho: float, correlation: Correlation, gram: Floats, penalty: Floats, spare: int) -> float:
