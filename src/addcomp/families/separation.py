@@ -18,8 +18,7 @@ from addcomp.families.working import Linear
 from addcomp.inputs.factors import level_name
 from addcomp.inputs.rows import Rows, Source, gathered
 from addcomp.inputs.schema import Schema
-from addcomp.moments.gram import Residuals
-from addcomp.moments.profile import Profile
+from addcomp.moments.profile import Totals
 from addcomp.moments.threads import InMemory
 from addcomp.moments.working import WorkingRows
 from addcomp.tolerances import ROUNDING
@@ -65,8 +64,13 @@ class _Events:
     @classmethod
     def of(cls, family: Family, layout: Layout, rows: Rows) -> "_Events":
         y, weights = family.observed(rows), layout.weights(rows)
-        only_response = Residuals(np.eye(1, layout.size, layout.size - 1)[0], None)
-        profile = Profile.of(InMemory(replace(rows, response=y), 1), layout, only_response)
+        none = np.zeros(layout.size)
+        # With 1 / w in the exposure's place, its total counts the rows.
+        tables = layout.design(rows).profile(weights, none, y.astype(np.float64), none, 1 / weights)[0]
+        totals = [
+            Totals(*table.T) for table, bases in zip(tables, layout.bases, strict=True) if len(bases) == 1
+        ]
+        by_subcell = [np.column_stack([np.rint(each.exposure), each.weight, each.total]) for each in totals]
         by_level: list[Any] = [
             np.array(
                 [
@@ -76,7 +80,7 @@ class _Events:
             ).T
             for factor in _factors(layout)
         ]
-        return cls([table[:, :3] for table in profile.tables] + by_level)
+        return cls(by_subcell + by_level)
 
     def __add__(self, other: "_Events") -> "_Events":
         return _Events([mine + theirs for mine, theirs in zip(self.tables, other.tables, strict=True)])

@@ -86,7 +86,7 @@ def _likelihood(
     for own in columns.curve_slices:
         reported[own][:SLOW_COLUMNS] = active[own][0] = True
     combinations = columns.from_raw(np.eye(len(raw)))
-    combinations[-1] -= (joint.coefficients * (~active | (joint.penalty == 0))) @ combinations[:-1]
+    combinations[-1] -= (joint.coefficients * (~active | ~columns.optional)) @ combinations[:-1]
     combinations = combinations[np.append(active, True)]
     assert absorbed.sums is not None
     likelihood = Likelihood(
@@ -95,8 +95,8 @@ def _likelihood(
         parameters,
         absorbed.sums @ combinations.T,
         combinations @ raw @ combinations.T,
-        joint.penalty[active],
-        rows - int(np.count_nonzero(joint.penalty == 0)),
+        (joint.penalty * columns.optional)[active],
+        rows - int(np.count_nonzero(~columns.optional)),
         known,
     )
     return likelihood, np.eye(len(combinations) - 1)[:, reported[active]]
