@@ -47,7 +47,9 @@ def workers(fraction, moving, far):
     region, firm = rng.integers(regions, size=people), np.empty((people, YEARS), np.int32)
     for year in range(YEARS):
         moves = rng.uniform(size=people) < (moving if year else 1)
-        region = np.where(moves & (rng.uniform(size=people) < far), rng.integers(regions, size=people), region)
+        region = np.where(
+            moves & (rng.uniform(size=people) < far), rng.integers(regions, size=people), region
+        )
         drawn = sizes.searchsorted((region + rng.uniform(size=people)) / regions * sizes[-1])
         firm[:, year] = np.where(moves, drawn, firm[:, year - 1])
     worker, firm = np.repeat(np.arange(people, dtype=np.int32), YEARS), firm.ravel()
@@ -61,7 +63,11 @@ def patients(fraction):
     rng, rows, groups = np.random.default_rng(0), int(100_000 * fraction), int(2000 * fraction)
     patient = rng.integers(groups, size=rows, dtype=np.int32)
     x = (rng.normal(size=groups)[patient] + rng.normal(size=rows)) / 2
-    return {"y": np.sin(2 * x) + rng.normal(size=groups)[patient] + rng.normal(size=rows), "x": x, "id": patient}
+    return {
+        "y": np.sin(2 * x) + rng.normal(size=groups)[patient] + rng.normal(size=rows),
+        "x": x,
+        "id": patient,
+    }
 
 
 def timed_fit(formula, folder):
@@ -97,7 +103,9 @@ def race(columns, formulas, peer):
         for formula in formulas:
             seconds, peak, error = json.loads(output(sys.executable, __file__, "fit", formula, folder))
             shown = formula.replace("|", "\\|")
-            rows.append([shown, duration(seconds), f"{theirs / seconds:.1f}", megabytes(peak), f"{error:.3f}"])
+            rows.append(
+                [shown, duration(seconds), f"{theirs / seconds:.1f}", megabytes(peak), f"{error:.3f}"]
+            )
     return rows
 
 
@@ -168,7 +176,9 @@ def main(task, size=None, folder=None):
         for name, market in MARKETS.items():
             print_table(name, header, race(workers(float(size or 1), *market), formulas, "fixest"))
     elif task == "patients":
-        print_table("Random intercepts", header, race(patients(float(size or 1)), ["y ~ s(x) + (1 | id)"], "bam"))
+        print_table(
+            "Random intercepts", header, race(patients(float(size or 1)), ["y ~ s(x) + (1 | id)"], "bam")
+        )
     else:
         show("Simulated panels", coverage(int(size or 1000)))
 

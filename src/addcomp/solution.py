@@ -24,6 +24,7 @@ from addcomp.projection.adjustment import Adjustment, Plan, adjust
 from addcomp.projection.joint import Joint
 from addcomp.projection.oblique import Projection, others_factor
 from addcomp.projection.target import Target
+from addcomp.projection.unshrunk import unshrunk
 from addcomp.tolerances import VARIANCE_FLOOR
 
 MOST_REFITTED_BREAKS = 40
@@ -134,6 +135,11 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
     if moments.absorbed is not None:
         noise = replace(noise, degrees=min(noise.degrees, moments.absorbed.degrees))
     targets = [_target(adjustment, noise, level) for level in range(len(adjustment.spaces))]
+    if layout.terms.random:
+        for level, own in enumerate(layout.curve_slices):
+            targets[level], noise.local[level] = unshrunk(
+                targets[level], moments.gram[own, own], noise.local[level]
+            )
     estimates = [
         space.estimate(target, local[target.filled])
         for space, target, local in zip(adjustment.spaces, targets, noise.local, strict=True)

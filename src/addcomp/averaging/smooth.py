@@ -53,7 +53,7 @@ class SmoothAverage:
 
     def __init__(self, target: Target) -> None:
         projection, self._periodic = target.projection, target.basis.periodic
-        noise = projection.variance / target.rows
+        noise = projection.variance * target.blur / target.rows
         self.mean_square = float(target.pilot @ target.mean_squares @ target.pilot + 2**2 * noise)
         self.tempering = min(1.0, RESOLUTION * noise / self.mean_square)
         precision = self.tempering * projection.precision

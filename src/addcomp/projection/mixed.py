@@ -17,6 +17,7 @@ from addcomp.moments.gram import Moments
 from addcomp.projection.joint import Joint
 from addcomp.projection.screening import screen
 from addcomp.projection.shrinking import Shrinking
+from addcomp.projection.slow import shrinkable
 from addcomp.tolerances import NEGLIGIBLE, RANK
 
 ROUNDS = 3
@@ -39,7 +40,9 @@ def with_variances(
     """
     if not layout.terms.random:
         return moments
-    columns = screen(_shrinkable(layout, columns), moments, layout.terms, Shrinking()).columns
+    # The many columns of a curve that is yet to be selected could take the groups' place.
+    columns = shrinkable(columns, moments.raw) if layout.terms.target.df is None else columns
+    columns = screen(columns, moments, layout.terms, Shrinking()).columns
     absorbed, raw = moments.absorbed, moments.raw
     assert absorbed is not None
     parameters = Parameters.of(absorbed.products, raw[layout.constant, layout.constant])
@@ -62,14 +65,6 @@ def with_variances(
     degrees = max(float(optimum.degrees(reported).min()), 1.0)
     absorbed = replace(absorbed, spent=spent, degrees=degrees, contrasts=tuple(filter(None, found)))
     return replace(moments, gram=gram, spare=moments.spare - spent, absorbed=absorbed)
-
-
-def _shrinkable(layout: Layout, columns: Columns) -> Columns:
-    """Shrink the curves that are yet to be selected, whose many columns could take the groups' place."""
-    if layout.terms.target.df is not None or any(block.optional.any() for block in columns.curves):
-        return columns
-    curves = (replace(block, frequency=np.arange(float(len(block.frequency)))) for block in columns.curves)
-    return Columns((*columns.others, *curves), columns.raw_size)
 
 
 def _likelihood(

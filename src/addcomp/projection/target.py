@@ -35,6 +35,8 @@ class Target:
         Their ridges, and their effective number.
     given_weights : ndarray or None
         The user's weight in each sub-cell, if `tallies` holds working weights.
+    blur : float
+        The factor by which random effects raise the variance of the best measured slow wave.
     """
 
     basis: Basis
@@ -46,6 +48,7 @@ class Target:
     degrees: float
     tallies: Tallies
     given_weights: Floats | None = None
+    blur: float = 1.0
 
     @property
     def centring(self) -> Floats:
