@@ -73,7 +73,7 @@ def patients(fraction):
 def timed_fit(formula, folder):
     """Print the seconds, peak bytes and error of one fit to the columns in `folder`."""
     data = pd.DataFrame({path.stem: np.fromfile(path, path.suffix[1:]) for path in Path(folder).iterdir()})
-    addcomp.fit(formula, data.head(2000)).summary()  # Imports are not timed, as in R.
+    addcomp.fit(formula, data.head(5000) % 40).curve()  # Imports are not timed, as in R.
     start = time.perf_counter()
     fit = addcomp.fit(formula, data)
     curve = fit.curve(np.linspace(-1.5, 1.5, 31), reference=0)

@@ -116,3 +116,14 @@ def iterate(
             )
             steps -= 1
     return not left
+
+
+def apply(plain, factor, const double[:, ::1] x, double[:, ::1] out):
+    """Write ``(P - F'F) x`` to `out`. Both have shape (size, PANEL)."""
+    cdef Sparse p = view(plain), f = view(factor)
+    cdef Py_ssize_t size = x.shape[0]
+    shapes = plain.shape, factor.shape[1], out.shape[0], x.shape[1], out.shape[1]
+    if shapes != ((size, size), size, size, WIDTH, WIDTH):
+        raise ValueError("the shapes do not agree")
+    with nogil:
+        multiply(&p, &f, &x[0, 0], &out[0, 0])

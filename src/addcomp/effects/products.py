@@ -9,7 +9,7 @@ import scipy
 
 from addcomp.arrays import Floats, Indices
 from addcomp.effects.design import Effect, Effects, Sparse, matrix
-from addcomp.inputs.rows import Rows
+from addcomp.inputs.rows import Each, Rows
 
 BLOCK_LEVELS = 4096
 """Levels that are worked on at once: with all their columns, a few megabytes."""
@@ -34,7 +34,7 @@ class Products:
     inner: Sparse
 
     @classmethod
-    def of(cls, effects: Effects, rows: Rows, scale: Floats) -> "Products":
+    def of(cls, effects: Effects, rows: Rows, scale: Floats, each: Each = map) -> "Products":
         """Sum over `rows`, whose `scale` is the diagonal of S."""
         lead = max(effects.terms, key=lambda term: term.size)
         blocks = np.empty((lead.levels, lead.width, lead.width))
@@ -44,7 +44,7 @@ class Products:
         if not (others := tuple(term for term in effects.terms if term is not lead)):
             return cls(effects, lead, blocks, None, None)
         scaled = matrix(others, rows, scale)
-        cross, inner = (matrix(terms, rows).T.tocsr() @ scaled for terms in ((lead,), others))
+        cross, inner = each(lambda terms: matrix(terms, rows).T.tocsr() @ scaled, [(lead,), others])
         return cls(effects, lead, blocks, cross, inner)
 
     def __add__(self, other: "Products") -> "Products":

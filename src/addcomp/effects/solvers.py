@@ -6,14 +6,14 @@ and on one with many, conjugate gradients converge quickly.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
 import numpy as np
 import scipy
 
-from addcomp._kernels.conjugate_gradients import PANEL, iterate
+from addcomp._kernels.conjugate_gradients import PANEL, apply, iterate
 from addcomp.arrays import Floats, Mask
 from addcomp.effects.design import Sparse
 from addcomp.errors import AddcompError
@@ -27,8 +27,8 @@ ACCURACY = 1e-8
 The error of a Gram matrix is of the order of its square.
 """
 
-MOST_STEPS, STEPS_AT_ONCE = 20_000, 50
-"""Steps of conjugate gradients before they are given up, and between two chances for Ctrl-C."""
+QUICK_STEPS, MOST_STEPS, STEPS_AT_ONCE = 300, 20_000, 50
+"""Steps of conjugate gradients before a factor is tried, before they are given up, and between Ctrl-C's."""
 
 MOST_REFINEMENTS = 20
 """Corrections of a direct solution. One or two remove what its ridge did."""
@@ -36,11 +36,14 @@ MOST_REFINEMENTS = 20
 SMALL, MOST_DENSE, DENSE_SPEED = 300, 8000, 10
 """Sizes up to which C is always, and may be, factored as a dense matrix, and how much faster that works."""
 
-QUICK_FACTOR, SLOWEST_FACTOR = 3e9, 1e11
-"""Multiplications of a sparse factor that beat conjugate gradients, and that take minutes."""
+QUICK_FACTOR, SLOWEST_FACTOR = 1e10, 1e11
+"""Multiplications of a sparse factor that beat slow conjugate gradients, and that take minutes."""
 
-FEW_LINKS, MOST_PRODUCTS = 4, 2e7
-"""A row of F with so few entries is cheaper multiplied out; so are all rows, up to this many products."""
+MOST_PRODUCTS = 1e8
+"""Products of entries of F from which ``F'F`` could take gigabytes."""
+
+FEW_LINKS = 4
+"""A row of F with so few entries is cheaper multiplied out than applied twice in each step."""
 
 
 class Solver(Protocol):
@@ -62,34 +65,46 @@ class NoConvergenceError(AddcompError):
 
 def solver_for(plain: Sparse, factor: Sparse, dependent: Mask, *, direct: bool) -> Solver:
     """Choose a solver. The `dependent` effects may be set to zero; `direct` asks for a determinant too."""
-    own, size = plain.diagonal(), plain.shape[0]
-    multiplied = np.ones(factor.shape[0], np.bool_) if direct or size <= SMALL else _multiplied_out(factor)
-    if multiplied.any():
-        part = factor if multiplied.all() else factor[multiplied]
-        plain = (plain - part.T.tocsr() @ part).tocsr()
-    if multiplied.all():
-        kept = plain[~dependent][:, ~dependent] if dependent.any() else plain
-        work = _factor_work(kept) if size > SMALL else np.inf
-        dense_work = size**3 / 3 / DENSE_SPEED if size <= MOST_DENSE else np.inf
-        if min(work, dense_work) <= (SLOWEST_FACTOR if direct else QUICK_FACTOR):
-            return Direct.of(kept, ~dependent, own[~dependent], dense=dense_work < work)
-    if direct:
+    if not direct and plain.shape[0] > SMALL:
+        return Iterative(plain, factor, dependent)
+    if (solver := _factored(plain, factor, dependent, SLOWEST_FACTOR)) is None:
         raise AddcompError(
-            f"Beside the largest grouping, the model has {size:,} effects that are crossed too densely for "
-            "REML. Absorb the large factors after | instead, or use coarser groups."
+            f"Beside the largest grouping, the model has {plain.shape[0]:,} effects that are crossed too "
+            "densely for REML. Absorb the large factors after | instead, or use coarser groups."
         )
-    return ConjugateGradients.of(plain, factor[~multiplied], own)
+    return solver
 
 
-def _multiplied_out(factor: Sparse) -> Mask:
-    """Mark the rows of F whose outer products are cheaper to hold than to apply.
+def _factored(plain: Sparse, factor: Sparse, dependent: Mask, most: float) -> "Direct | None":
+    """Factor C, unless that takes more than the `most` multiplications."""
+    own, size = plain.diagonal()[~dependent], plain.shape[0]
+    if size > MOST_DENSE and (np.diff(factor.indptr).astype(np.float64) ** 2).sum() > MOST_PRODUCTS:
+        return None
+    matrix = (plain - factor.T.tocsr() @ factor).tocsr()
+    matrix = matrix[~dependent][:, ~dependent] if dependent.any() else matrix
+    work = _factor_work(matrix) if size > SMALL else np.inf
+    dense_work = size**3 / 3 / DENSE_SPEED if size <= MOST_DENSE else np.inf
+    return (
+        Direct.of(matrix, ~dependent, own, dense=dense_work < work) if min(work, dense_work) <= most else None
+    )
 
-    Entries in columns that many rows share, such as years, add next to nothing to the product.
-    """
-    if (np.diff(factor.indptr).astype(np.float64) ** 2).sum() <= MOST_PRODUCTS:
-        return np.ones(factor.shape[0], np.bool_)
-    rare = np.bincount(factor.indices, minlength=factor.shape[1]) < factor.nnz / SMALL
-    return np.asarray(np.diff(np.append(0, rare[factor.indices].cumsum())[factor.indptr]) <= FEW_LINKS)
+
+@dataclass(frozen=True)
+class Iterative:
+    """Conjugate gradients, unless they prove slow and a factor is within reach."""
+
+    plain: Sparse
+    factor: Sparse
+    dependent: Mask
+
+    def solve(self, right: Floats, norms: Floats, each: Each) -> tuple[Floats, Floats]:
+        """Solve by the quicker way."""
+        gradients = ConjugateGradients.of(self.plain, self.factor)
+        try:
+            return gradients.solve(right, norms, each)
+        except NoConvergenceError:
+            direct = _factored(self.plain, self.factor, self.dependent, QUICK_FACTOR)
+        return (direct or replace(gradients, steps=MOST_STEPS)).solve(right, norms, each)
 
 
 def _factor_work(matrix: Sparse) -> float:
@@ -154,14 +169,24 @@ class ConjugateGradients:
     plain: Sparse
     factor: Sparse
     scale: Floats
+    steps: int
 
     @classmethod
-    def of(cls, plain: Sparse, factor: Sparse, own: Floats) -> "ConjugateGradients":
-        """Leave at zero any effect of which the largest term leaves nothing of the `own` diagonal."""
+    def of(cls, plain: Sparse, factor: Sparse) -> "ConjugateGradients":
+        """Multiply out the short rows of F, not counting columns that many rows share, such as years.
+
+        An effect of which the largest term leaves nothing stays at zero.
+        """
+        own = plain.diagonal()
+        rare = np.bincount(factor.indices, minlength=len(own)) < factor.nnz / SMALL
+        ends = factor.indptr if rare.all() else np.append(0, rare[factor.indices].cumsum())[factor.indptr]
+        if (short := np.diff(ends) <= FEW_LINKS).any():
+            part, factor = factor[short], factor[~short]
+            plain = (plain - part.T.tocsr() @ part).tocsr()
         diagonal = plain.diagonal() - np.bincount(factor.indices, factor.data**2, len(own))
         for matrix in (plain, factor):
             matrix.indptr, matrix.indices = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
-        return cls(plain, factor, (diagonal > RANK * own) / np.maximum(diagonal, RANK * own))
+        return cls(plain, factor, (diagonal > RANK * own) / np.maximum(diagonal, RANK * own), QUICK_STEPS)
 
     def solve(self, right: Floats, norms: Floats, each: Each) -> tuple[Floats, Floats]:
         """Solve a panel of columns at a time."""
@@ -181,12 +206,12 @@ class ConjugateGradients:
         state[1, :, :count] = right
         state[2] = self.scale[:, None] * state[1]
         squares, goal = self.scale @ state[1] ** 2, np.pad(ACCURACY**2 * norms, (0, PANEL - count))
-        for _ in range(MOST_STEPS // STEPS_AT_ONCE):
+        for _ in range(self.steps // STEPS_AT_ONCE):
             if iterate(self.plain, self.factor, self.scale, goal, state, squares, STEPS_AT_ONCE):
                 break
         # The recurrence can drift from the true residual, so the check starts afresh.
-        solution = state[0, :, :count].copy()
-        residual = right - self.plain @ solution + self.factor.T @ (self.factor @ solution)
+        apply(self.plain, self.factor, state[0], state[3])
+        solution, residual = state[0, :, :count], right - state[3, :, :count]
         if not (self.scale @ residual**2 <= 4 * goal[:count]).all():
             raise NoConvergenceError
         return solution, residual

@@ -13,9 +13,12 @@ import scipy
 
 from addcomp.arrays import Floats, Mask
 from addcomp.effects.design import Effect, Sparse
-from addcomp.effects.products import Products, block_diagonal
+from addcomp.effects.products import BLOCK_LEVELS, Products, block_diagonal
 from addcomp.effects.solvers import Direct, Solver, solver_for
 from addcomp.inputs.rows import Each
+
+PIECES = 2
+"""Threads that share ``F'U``. Each has its own copy of the result."""
 
 Roots = Mapping[Effect, Floats]
 """The matrix L of each random term."""
@@ -115,7 +118,10 @@ class System:
         if self.solver is None:
             return explained, right
         right = right if self.rest_root is None else self.rest_root.T @ right
-        right -= self.linked.T @ table[lead.own]
+        pieces = PIECES if lead.levels > PIECES * BLOCK_LEVELS else 1
+        runs = [slice(i * lead.size // pieces, (i + 1) * lead.size // pieces) for i in range(pieces)]
+        for part in each(lambda run: self.linked[run].T @ table[lead.own][run], runs):
+            right -= part
         rest, residual = self.solver.solve(right, norms, each)
         more = rest.T @ (right + residual)
         return explained + (more + more.T) / 2, rest

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,6 +48,8 @@ class Factor:
     @cached_property
     def names(self) -> list[Level]:
         """The name of each value."""
+        if set(map(type, self.values)) <= {int, str}:  # Identifiers come by the million.
+            return list(map(str, self.values))
         return [level_name(value) for value in self.values]
 
     @cached_property
@@ -88,7 +91,7 @@ class Levels:
     @classmethod
     def of(cls, factor: Factor) -> "Levels":
         """Collect the levels of a factor without missing rows."""
-        seen = frozenset(name for name, occurs in zip(factor.names, factor.occurs, strict=True) if occurs)
+        seen = frozenset(compress(factor.names, factor.occurs.tolist()))
         return cls(dict(zip(factor.names, factor.values, strict=True)), seen)
 
     def __add__(self, other: "Levels") -> "Levels":
@@ -101,7 +104,9 @@ class Levels:
 
     def ordered(self) -> tuple[Any, ...]:
         """Return the names of the levels that occur."""
-        return tuple(name for name in self.values if name in self.seen)
+        return tuple(
+            self.values if len(self.seen) == len(self.values) else filter(self.seen.__contains__, self.values)
+        )
 
 
 def _rank(level: tuple[Level, Any]) -> tuple[float, str]:

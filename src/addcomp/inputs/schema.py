@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -110,8 +111,9 @@ class Schema:
         return [{level: number for number, level in enumerate(names)} for names in levels]
 
     def _codes(self, position: int, factor: Factor) -> Codes:
-        numbering = self._numbering[position]
-        numbers = np.array([numbering.get(name, -1) for name in factor.names], np.int32)
+        if position < len(self.recipe.factors) and tuple(factor.names) == self.terms.levels[position]:
+            return factor.codes
+        numbers = np.array(list(map(self._numbering[position].get, factor.names, repeat(-1))), np.int32)
         if position in self.terms.only_random:
             return factor.renumbered(numbers)
         if (numbers < 0).any() and len(unseen := np.flatnonzero((numbers < 0) & factor.occurs)):

@@ -179,7 +179,7 @@ def _times(term: Effect, j: int, scale: RowScale, layout: Layout, rows: Rows) ->
 
 
 def _products(layout: Layout, effects: Effects, scale: RowScale, rows: Rows, each: Each) -> Products:
-    return Products.of(effects, rows, scale(layout, rows))
+    return Products.of(effects, rows, scale(layout, rows), each)
 
 
 def _crossed(

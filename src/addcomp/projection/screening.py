@@ -74,7 +74,7 @@ def screen(columns: Columns, moments: Moments, terms: Terms, policy: Policy) -> 
     faint = np.minimum(FAINT_SHARE * norms[order], FAINT_ROWS) * optional[order]
     found, factor = independent(submatrix(gram, order), norms[order] + faint / RANK)
     usable = order[found]
-    _check_rows(columns, usable, fixed, rows, target_size, terms)
+    _check_rows(columns, usable, fixed, rows, target_size, moments.rows - rows)
     for block, own in zip(columns.curves, columns.curve_slices, strict=True):
         needed = np.arange(own.start, own.stop)[: _unshrunk(block)]
         if (names := _determining(columns, gram, norms, usable, factor, needed)) is not None:
@@ -106,11 +106,10 @@ def _has_own_shape(columns: Columns, tried: Indices, usable: Indices) -> Mask:
 
 
 def _check_rows(
-    columns: Columns, usable: Indices, fixed: int, rows: int, target_size: int, terms: Terms
+    columns: Columns, usable: Indices, fixed: int, rows: int, target_size: int, levels: int
 ) -> None:
     rank = np.count_nonzero(~columns.optional[usable])
     if rows < rank + target_size + SPARE_ROWS:
-        levels = terms.absorbed_levels
         needed = (rank if rank < rows else fixed) + max(target_size, 1) + SPARE_ROWS + levels
         raise AddcompError(
             f"Too few rows: the model needs at least {needed:,} complete rows, "
