@@ -47,7 +47,9 @@ def unit(shape, u):
 
 def covariates(random, rows):
     """Return four correlated uniform columns, and the effect of the last three."""
-    X = ndtr(np.sqrt(0.35) * random.standard_normal((rows, 1)) + np.sqrt(0.65) * random.standard_normal((rows, 4)))
+    X = ndtr(
+        np.sqrt(0.35) * random.standard_normal((rows, 1)) + np.sqrt(0.65) * random.standard_normal((rows, 4))
+    )
     return X, sum(0.3 * unit(shape, X[:, j]) for j, shape in enumerate(NUISANCE, 1))
 
 

@@ -9,7 +9,7 @@ from addcomp.arrays import Floats
 from addcomp.averaging.error import mixture_error, smooth_error
 from addcomp.averaging.finding import Kinds, break_edges, finding
 from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
-from addcomp.averaging.points import Points
+from addcomp.averaging.points import Points, point_starts
 from addcomp.averaging.priors import FEW_VALUES
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.piecewise import Piecewise
@@ -28,7 +28,11 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     """Estimate the curve. `variance` is that of the noise at each filled sub-cell; None rules out pieces."""
     smooth = SmoothAverage(target)
     curve = Piecewise.of(target.basis, target.span @ smooth.mean)
-    if variance is not None and len(target.filled) >= FEW_VALUES and not target.basis.periodic:
+    if (
+        variance is not None
+        and len(point_starts(target, variance)) >= FEW_VALUES
+        and not target.basis.periodic
+    ):
         pieces, weight = _weighed_pieces(target, smooth, variance)
         if weight >= LEAST_WEIGHT:
             return _mixture(target, smooth, curve, pieces, weight)

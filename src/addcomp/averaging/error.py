@@ -80,7 +80,7 @@ def posterior_scatter(target: Target, pieces: PiecewiseAverage) -> Piecewise:
     """
     draws = pieces.draws()
     deviations = (draws - draws.mean(1, keepdims=True)) / np.sqrt(draws.shape[1] - 1)
-    values = pieces.basis.evaluate(pieces.points.x, deviations)
+    values = pieces.basis.evaluate(target.marginal.values, deviations)
     levels = target.centring @ values / target.centring.sum()
     scaled = (values - levels) / (values.std(1, keepdims=True) + TINY)
     components = root(scaled.T @ scaled, LEAST_COMPONENT)

@@ -14,10 +14,16 @@ from addcomp.projection.target import Target
 FEWEST_ROWS = 4
 """Rows that may speak for themselves, as a piece or against being an outlier. Fewer agree by chance."""
 
+POOLED_EVENTS = 2.0
+"""Under a family, the expected events in a point. The risk is alike from 1 to 2."""
+
+EVENT_ROWS = 3.0
+"""Under a family, the rows that an expected event counts for: at 1, jumps come too cheaply."""
+
 
 @dataclass(frozen=True)
 class Points:
-    """One point for each filled sub-cell of the target.
+    """One point for each filled sub-cell of the target, or under a family for each run of them.
 
     Attributes
     ----------
@@ -44,24 +50,43 @@ class Points:
     @classmethod
     def of(cls, target: Target, coefficients: Floats, edf: float, variance: Floats) -> "Points":
         """Gather the points, given the smooth average and the noise `variance` of a row at each point."""
-        filled, x, basis = target.filled, target.marginal.values, target.basis
+        starts, basis = point_starts(target, variance), target.basis
+        tallies = Tallies(*(np.add.reduceat(tally[target.filled], starts) for tally in target.tallies))
+        x, size, filled = target.marginal.values, tallies.count, target.filled
+        if target.given_weights is not None:
+            weight = target.tallies.weight[filled]
+            x = np.add.reduceat(weight * x, starts) / tallies.weight
+            variance = tallies.weight / np.add.reduceat(weight / variance, starts)
+            size = np.minimum(size, EVENT_ROWS * tallies.weight / variance)
         pilot, smooth = basis.evaluate(x, target.span @ np.column_stack([target.pilot, coefficients])).T
-        y = _partial_residuals(target, pilot, smooth, edf, variance)
-        subcells = basis.cells * SUBCELLS
-        place = np.concatenate([[0], (filled[:-1] + 1 + filled[1:]) / 2, [subcells]]) / subcells
-        gaps = _position(basis, np.column_stack([filled[:-1] + 1, filled[1:]]))
+        y = _partial_residuals(tallies, pilot, smooth, edf, variance)
+        between = np.column_stack([filled[starts[1:] - 1] + 1, filled[starts[1:]]])
+        place = np.concatenate([[0], between.mean(1) / (basis.cells * SUBCELLS), [1]])
+        gaps = _position(basis, between)
         edges = np.concatenate([basis.edges[:1], gaps.mean(1), basis.edges[-1:]])
-        rows = np.append(0, target.marginal.ranks)
-        return cls(x, y, target.tallies.weight[filled] / variance, smooth, edges, place, rows, gaps)
+        return cls(x, y, tallies.weight / variance, smooth, edges, place, np.append(0, size.cumsum()), gaps)
 
 
-def _partial_residuals(target: Target, pilot: Floats, smooth: Floats, edf: float, variance: Floats) -> Floats:
+def point_starts(target: Target, variance: Floats) -> Indices:
+    """Return the first of the filled sub-cells in each point.
+
+    Under a family a sub-cell's precision is about its expected number of events. Far below one, a single
+    event is a residual of many standard errors, so neighbours are pooled.
+    """
+    if target.given_weights is None:
+        return np.arange(len(target.filled))
+    events = target.tallies.weight[target.filled] / variance
+    return np.flatnonzero(np.diff(np.floor((events.cumsum() - events / 2) / POOLED_EVENTS), prepend=-1))
+
+
+def _partial_residuals(
+    tallies: Tallies, pilot: Floats, smooth: Floats, edf: float, variance: Floats
+) -> Floats:
     """Return the joint fit's curve `pilot` plus its mean residual at each point, winsorised.
 
     What is cut from an outlier is spread over the smooth average's bandwidth, so that it counts in
     the mean but is no spike.
     """
-    tallies = Tallies(*(tally[target.filled] for tally in target.tallies))
     count, weight = tallies.count, tallies.weight
     y = pilot + tallies.total / weight
     own_variance = np.where(count >= FEWEST_ROWS, tallies.within / np.maximum(count - 1, 1), np.inf)

@@ -1,5 +1,6 @@
 """Curves as sums of piecewise cubics on different grids."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from addcomp._kernels.moments import Design
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.inputs.rows import Rows
+from addcomp.inputs.terms import Smooth
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,15 @@ class Piecewise:
         first, *rest = self.parts
         moved = first.coefficients + np.outer(first.basis.constant, constant)
         return Piecewise((Part(first.basis, moved), *rest))
+
+
+def curve_values(term: Smooth, curves: Sequence[Piecewise], rows: Rows) -> Floats:
+    """Return for each row the value of its own level's curve of `term`."""
+    x = rows.numeric[term.variables[0]]
+    if term.by is None:
+        return curves[0].values(x)
+    values = np.empty(len(x))
+    for level, curve in enumerate(curves):
+        index = np.flatnonzero(rows.codes[term.by] == level)
+        values[index] = curve.values(x[index])
+    return values

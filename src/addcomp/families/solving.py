@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview, plan_layout
 from addcomp.errors import AddcompError
@@ -10,9 +12,9 @@ from addcomp.estimators import Method
 from addcomp.families.census import Outcomes
 from addcomp.families.dispersion import DispersionRule
 from addcomp.families.family import Family
-from addcomp.families.reweighting import EXACT, MOST_STEPS, Pilot, fit_pilot, scaled, shortened
+from addcomp.families.reweighting import EXACT, MOST_STEPS, Pilot, fit_pilot, scaled
 from addcomp.families.separation import barren_places, with_prior
-from addcomp.families.working import Constant, Linear, Working
+from addcomp.families.working import Between, Constant, Linear, WithCurves, Working
 from addcomp.inputs.rows import Source
 from addcomp.moments.centring import Centring
 from addcomp.moments.gram import Moments, Residuals
@@ -25,6 +27,9 @@ MOST_PRIORS = 6
 
 MOST_ROUNDS = 4
 """Times that the estimators may run, each about the estimate before. One is nearly always enough."""
+
+SHARES = (1.0, 0.7, 0.4, 0.15)
+"""How far the next round may go towards the estimate, which overshoots where it rises far above the last."""
 
 CURVATURE = 2.0
 """How far the deviance may be from its quadratic approximation at the estimate, over the dispersion."""
@@ -107,19 +112,20 @@ def _estimate(
         policy = plan.policy.given(dispersion and dispersion / own.mean_weight)
         plan = replace(plan, policy=policy, moments=partial(_moments, source, working))
         solution, adjustment = solve_on(working.source, asked, own, plan)
-        raw = solution.joint.columns.to_raw(solution.coefficients)
-        goal = Linear(solution.layout, Residuals.of(raw, adjustment.moments))
+        goal = _predictor(solution, adjustment)
         distance, error = working.approximation(goal) / (solution.noise.marginal * own.mean_weight)
-        if _is_fixed(solution):
-            if distance < 100 * EXACT:
-                break
-            working = shortened(working, goal, lambda share: 0.0)[0]
-        elif error < CURVATURE or count == MOST_ROUNDS:
+        if distance < 100 * EXACT if _is_fixed(solution) else error < CURVATURE or count == MOST_ROUNDS:
             break
-        else:
-            working = shortened(working, goal, lambda share: 0.0)[0]
+        trials = (replace(working, predictor=Between(working.predictor, goal, share)) for share in SHARES)
+        working = min(trials, key=lambda trial: np.nan_to_num(trial.sums.deviance, nan=np.inf))
         edf = rows - adjustment.moments.spare + solution.edf
     return solution, adjustment, dispersion
+
+
+def _predictor(solution: Solution, adjustment: Adjustment) -> WithCurves:
+    residuals = Residuals.of(solution.joint.columns.to_raw(solution.coefficients), adjustment.moments)
+    residuals.combination[solution.layout.slices[0]] = 0
+    return WithCurves(Linear(solution.layout, residuals), tuple(each.curve for each in solution.estimates))
 
 
 def _is_fixed(solution: Solution) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
+from addcomp.design.piecewise import Piecewise, curve_values
 from addcomp.families.family import Expansion, Family, prior_weights
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.gram import Moments, Residuals
@@ -48,6 +49,18 @@ class Linear:
     def __call__(self, rows: Rows) -> Floats:
         """Return the sum of the terms for each row."""
         return -self.residuals.values(self.layout, rows)
+
+
+@dataclass(frozen=True)
+class WithCurves:
+    """The predictor of the `others`, plus the estimated `curves`, which may have pieces."""
+
+    others: Linear
+    curves: tuple[Piecewise, ...]
+
+    def __call__(self, rows: Rows) -> Floats:
+        """Return the sum of the terms for each row."""
+        return self.others(rows) + curve_values(self.others.layout.terms.target, self.curves, rows)
 
 
 @dataclass(frozen=True)

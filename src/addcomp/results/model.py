@@ -8,7 +8,7 @@ from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
 from addcomp.design.marginal import QUANTILES
-from addcomp.design.piecewise import Piecewise
+from addcomp.design.piecewise import Piecewise, curve_values
 from addcomp.effects.design import Effects
 from addcomp.estimate import Finding
 from addcomp.families.fitted import GAUSSIAN, FittedFamily
@@ -138,15 +138,7 @@ class Model:
 
     def component(self, rows: Rows) -> Floats:
         """Return the curve at each row."""
-        target = self.layout.terms.target
-        x = rows.numeric[target.variables[0]]
-        if target.by is None:
-            return self.curves[0].function.values(x)
-        values = np.empty(len(x))
-        for level, curve in enumerate(self.curves):
-            index = np.flatnonzero(rows.codes[target.by] == level)
-            values[index] = curve.function.values(x[index])
-        return values
+        return curve_values(self.layout.terms.target, [curve.function for curve in self.curves], rows)
 
     def predict(self, rows: Rows) -> Floats:
         """Return the linear predictor without an offset."""
