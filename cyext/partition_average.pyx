@@ -123,7 +123,8 @@ cdef class Pieces:
     """Every piece between two of the `edges`, fitted to points (x, y) with the given `precision`.
 
     ``starts[i]`` is the first point beyond edge i. `spread` holds the prior standard deviations of
-    the coefficients of degree 1 to 3. A piece needs `fewest` of the `rows` counted at each edge.
+    the coefficients of degree 1 to 3. A piece needs `fewest` of the `rows` counted at each edge,
+    unless it runs from one of the increasing edges `fixed` to the next. None crosses such an edge.
     """
 
     cdef int size
@@ -143,13 +144,15 @@ cdef class Pieces:
         const double[::1] rows,
         const double[::1] spread,
         double fewest,
+        fixed=(),
     ):
         self.size, self.edges = edges.shape[0] - 1, edges
         self.sums = np.zeros((self.size, 11))
         self.storage = np.empty((self.size * (self.size + 1) // 2, sizeof(Piece) // 8))
         cdef double[:, ::1] memory = self.storage
         self.pieces = <Piece*>&memory[0, 0]
-        cdef Py_ssize_t point
+        cdef Py_ssize_t[::1] stops = np.array([0, *fixed, self.size], dtype=np.intp)
+        cdef Py_ssize_t point, side = 0
         cdef int i, j, k
         cdef double power, volume, squares
         cdef double sums[11]
@@ -168,6 +171,7 @@ cdef class Pieces:
                             self.sums[i, 7 + k] += power * y[point]
                         power *= x[point] - edges[i]
             for i in range(self.size):
+                side += i == stops[side + 1]
                 for k in range(11):
                     sums[k] = 0.0
                 for j in range(i + 1, self.size + 1):
@@ -175,7 +179,9 @@ cdef class Pieces:
                     piece = self.piece(i, j)
                     factorise(sums, edges[j] - edges[i], self.prior, lower, piece)
                     volume, squares, piece.best = 1.0, HALF_LOG_TAU, -INFINITY
-                    if rows[j] - rows[i] < fewest:
+                    if j > stops[side + 1] or (
+                        rows[j] - rows[i] < fewest and j - i < stops[side + 1] - stops[side]
+                    ):
                         squares = -INFINITY
                     for k in range(4):
                         volume *= lower[5 * k] / spread[k - 1] if k else lower[0]

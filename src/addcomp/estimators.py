@@ -154,6 +154,6 @@ def _within_k(term: Smooth, most: int) -> int:
 def _selection_error(target: Target, coefficients: Floats, fixed: Floats | None) -> Error:
     """Return least-squares error for a `fixed` model; else the expected error under the smooth posterior."""
     if fixed is None:
-        return smooth_error(target, SmoothAverage(target), coefficients)
+        return smooth_error(target, SmoothAverage(target, steps=True), coefficients)
     smoother = fixed @ solve(cholesky(target.projection.information), fixed).T
     return Error(smoother, np.zeros_like(smoother), exact=True)

@@ -52,7 +52,9 @@ def test_staircases_are_weighed_by_bayes_rule(monkeypatch):
     np.testing.assert_allclose(found.means.jumps[1:-1], weights @ cuts, atol=1e-4)
     assert found.means.edf == pytest.approx((weights @ cuts).sum(), abs=1e-4)
     flat = weights @ ~np.any(cuts, axis=1)
-    assert found.kinds == pytest.approx((flat, 0, 1 - flat), abs=1e-4)
+    broken = weights @ np.any(cuts & ~points.in_tail(STARTS[1:-1]), axis=1)
+    assert broken < 1 - flat - 0.01
+    assert found.kinds == pytest.approx((flat, 0, broken), abs=1e-4)
     draws = found.sample(20_000, np.random.default_rng(0))
     np.testing.assert_allclose(draws[:, :, 0].mean(0), weights @ curves, atol=0.01)
 

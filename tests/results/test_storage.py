@@ -86,7 +86,7 @@ def test_a_file_of_version_1_gives_the_answers_of_the_release_and_saves_anew(nam
 
 def assert_same(one, other, place="fit"):
     if isinstance(one, Basis):
-        one = dataclasses.replace(one, jumps=(), guards=())  # They only steer the fitting.
+        one = dataclasses.replace(one, jumps=(), guards=(), cuts=())  # They only steer the fitting.
     if dataclasses.is_dataclass(one):
         for field in dataclasses.fields(one):
             assert_same(getattr(one, field.name), getattr(other, field.name), f"{place}.{field.name}")

@@ -11,6 +11,7 @@ class Pieces:
         rows: Floats,
         spread: Floats,
         fewest: float,
+        fixed: list[int] = ...,
     ) -> None: ...
     def sweep(self, cuts: Floats, degrees: Floats, backward: bool) -> tuple[Floats, float]: ...
     def average(

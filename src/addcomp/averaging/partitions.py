@@ -6,7 +6,7 @@ priors on its Legendre coefficients. The kernel sums over all partitions by a fo
 recursion. Shapes are in terms of the I intervals between the edges.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -95,9 +95,12 @@ class Partitions:
         self.level_error, share = total**-0.5, points.precision / total
         y, smooth = ((each - share @ each) / self.level_error for each in (points.y, points.smooth))
         self._pieces = _all_pieces(points, starts, y, share, np.sqrt(mean_square * total) * SPREAD)
+        self._given = starts.searchsorted(list(points.cuts)), np.array(list(points.cuts.values()), np.intp)
+        self._tails = points.in_tail(starts)
         place = points.place[starts]
         self._intervals = len(starts) - 1
         self._shares = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
+        self._shares[self._given[0]] = TINY
         # The level after a jump has a flat prior, at the density of a normal as wide as curve plus noise.
         self._log_level_density = -np.log(2 * np.pi * (mean_square * total + points.rows[-1])) / 2
 
@@ -115,10 +118,14 @@ class Partitions:
         odds = (prior.jumps + prior.corners) * self._shares[1:-1]
         return float(np.log(prior.weight) - np.log1p(odds).sum())
 
-    def _sweep(self, prior: PartitionPrior, *, backward: bool = False) -> Sweep:
+    def _sweep(self, prior: PartitionPrior, *, backward: bool = False, unbroken: bool = False) -> Sweep:
+        """Sum over the partitions, or over the `unbroken`: those that jump only in a tail or where given."""
         rates = np.log([prior.jumps + TINY, prior.corners + TINY])
-        rates[0] += self._log_level_density
         log_odds, log_degrees = np.log(self._shares)[:, None] + rates, np.log(np.add(prior.degrees, TINY))
+        if unbroken:
+            log_odds[~self._tails, 0] = np.log(TINY)
+        log_odds[self._given] = 0
+        log_odds[:, 0] += self._log_level_density
         return Sweep(*self._pieces.sweep(log_odds, log_degrees, backward), log_degrees)
 
     @cached_property
@@ -145,8 +152,8 @@ class Partitions:
             np.zeros(len(Kinds._fields)),
         )
         for weight, prior, forward in self._mixture:
-            unbroken = self._sweep(replace(prior, jumps=0)) if prior.jumps else forward
-            logs = np.append(single + forward.log_degrees[:2], unbroken.log_sum)
+            unbroken = self._sweep(prior, unbroken=True) if prior.jumps else forward
+            logs = np.append(single + (len(self._given[0]) + 1) * forward.log_degrees[:2], unbroken.log_sum)
             flat, linear, no_jump = np.exp(np.minimum(logs - forward.log_sum, 0))
             total += weight * np.array([flat, linear, 1 - no_jump])
         return Kinds(*total.tolist())
@@ -166,4 +173,5 @@ def _all_pieces(points: Points, starts: Indices, y: Floats, precision: Floats, s
     """Fit a cubic between every two edges, with x scaled to [0, 1]."""
     edges = points.edges[starts]
     x, edges = ((each - edges[0]) / (edges[-1] - edges[0]) for each in (points.x, edges))
-    return Pieces(x, y, precision, starts, edges, points.rows[starts], spread, FEWEST_ROWS)
+    given = starts.searchsorted(list(points.cuts)).tolist()
+    return Pieces(x, y, precision, starts, edges, points.rows[starts], spread, FEWEST_ROWS, given)

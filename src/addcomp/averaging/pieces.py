@@ -47,6 +47,11 @@ class PiecewiseAverage:
         """Cubics on each interval."""
         return Basis.piecewise(self.points.edges[self.starts], DEGREE)
 
+    @property
+    def open(self) -> NDArray[np.bool_]:
+        """Whether a cut may be reported at each edge: it is neither given nor in a tail; (I + 1,)."""
+        return ~(self.points.in_tail(self.starts) | np.isin(self.starts, list(self.points.cuts)))
+
     def break_probabilities(self) -> Floats:
         """Return the probability at each edge of a jump, or of a corner that starts a cliff; (I + 1,).
 
@@ -57,14 +62,15 @@ class PiecewiseAverage:
         slope = np.abs(means.powers[:, 1:].sum(1)) / np.diff(self.basis.edges)
         padded = np.pad(slope, away)
         surroundings = np.maximum(padded[: -2 * away], padded[2 * away :])
-        floor = self.posterior.level_error * np.ptp(self.points.y) / np.ptp(self.points.x)
+        floor = np.ptp(self.points.y) / np.ptp(self.points.x)
         cliff = (np.diff(self.starts) <= ADJACENT) & (slope > CLIFF * np.maximum(surroundings, floor))
-        return np.asarray(means.jumps + means.corners * np.append(cliff, False))
+        return np.asarray(means.jumps + means.corners * np.append(cliff, False)) * self.open
 
     def finer(self) -> Indices | None:
         """Return `starts` with the intervals beside the likeliest cuts split, or None if none can be."""
         means, lengths = self.posterior.means, np.diff(self.starts)
         at_edge = means.jumps + CORNER_DISCOUNT * means.corners
+        at_edge[self.starts.searchsorted(list(self.points.cuts))] = 0
         beside = np.maximum(at_edge[:-1], at_edge[1:]) * (lengths > 1)
         room = (MOST_INTERVALS - len(lengths)) // (PARTS - 1)
         first_left_out = np.sort(beside)[-room - 1] if room < len(beside) else 0
@@ -117,7 +123,7 @@ def piecewise_average(points: Points, mean_square: float, occam_penalty: float) 
     Their log odds against it are their log evidence plus its `occam_penalty`.
     """
     even = points.place.searchsorted(np.arange(FIRST_INTERVALS + 1) / FIRST_INTERVALS - ROUNDING)
-    average = PiecewiseAverage(points, np.unique(even), mean_square)
+    average = PiecewiseAverage(points, np.union1d(even, np.array(list(points.cuts), np.intp)), mean_square)
     for _ in range(ROUNDS):
         if average.posterior.log_evidence + occam_penalty < -HOPELESS or (starts := average.finer()) is None:
             break

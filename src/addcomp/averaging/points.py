@@ -1,13 +1,14 @@
 """The partial residuals as a short weighted scatter, for the estimators that work piece by piece."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
-from addcomp.arrays import Floats, Indices
+from addcomp.arrays import Floats, Indices, Mask
 from addcomp.averaging.outliers import outlying_part, running_mean
 from addcomp.design.basis import Basis
+from addcomp.design.cuts import last_knots
 from addcomp.moments.profile import Tallies
 from addcomp.projection.target import Target
 
@@ -19,6 +20,9 @@ POOLED_EVENTS = 2.0
 
 EVENT_ROWS = 3.0
 """Under a family, the rows that an expected event counts for: at 1, jumps come too cheaply."""
+
+HANDFUL = 10
+"""Rows that a break needs on each side, or a fifth of a small sample. Fewer are a few odd rows in a tail."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Points:
         sub-cells, and the rows below it.
     gaps : ndarray, shape (points - 1, 2)
         Between each two points, the ends of the stretch that holds no rows.
+    cuts : dict
+        For each point that is the first above a cut of the user's, the lowest derivative that is free there.
     """
 
     x: Floats
@@ -46,6 +52,7 @@ class Points:
     place: Floats
     rows: Floats
     gaps: Floats
+    cuts: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, target: Target, coefficients: Floats, edf: float, variance: Floats) -> "Points":
@@ -63,20 +70,34 @@ class Points:
         between = np.column_stack([filled[starts[1:] - 1] + 1, filled[starts[1:]]])
         place = np.concatenate([[0], between.mean(1) / (basis.cells * SUBCELLS), [1]])
         gaps = _position(basis, between)
+        cuts: dict[int, int] = {}
+        for knot, (_, order) in zip(last_knots(basis), basis.cuts, strict=True):
+            first = int(filled[starts].searchsorted(knot * SUBCELLS))
+            if 0 < first < len(starts) and order < cuts.get(first, 2):
+                cuts[first], gaps[first - 1] = order, basis.edges[knot]
         edges = np.concatenate([basis.edges[:1], gaps.mean(1), basis.edges[-1:]])
-        return cls(x, y, tallies.weight / variance, smooth, edges, place, np.append(0, size.cumsum()), gaps)
+        rows = np.append(0, size.cumsum())
+        return cls(x, y, tallies.weight / variance, smooth, edges, place, rows, gaps, cuts)
+
+    def in_tail(self, starts: Indices) -> Mask:
+        """Mark the edges before the points `starts` that have too few rows on one side to be a break."""
+        below, total = self.rows[starts], self.rows[-1]
+        return np.asarray(np.minimum(below, total - below) < min(HANDFUL, total / 5))
 
 
 def point_starts(target: Target, variance: Floats) -> Indices:
     """Return the first of the filled sub-cells in each point.
 
     Under a family a sub-cell's precision is about its expected number of events. Far below one, a single
-    event is a residual of many standard errors, so neighbours are pooled.
+    event is a residual of many standard errors, so neighbours are pooled, but never across a cut or a jump.
     """
     if target.given_weights is None:
         return np.arange(len(target.filled))
     events = target.tallies.weight[target.filled] / variance
-    return np.flatnonzero(np.diff(np.floor((events.cumsum() - events / 2) / POOLED_EVENTS), prepend=-1))
+    basis = target.basis
+    above = np.append(last_knots(basis), basis.edges.searchsorted(basis.jumps)) * SUBCELLS
+    pools = np.floor((events.cumsum() - events / 2) / POOLED_EVENTS)
+    return np.flatnonzero(np.diff(pools + np.sort(above).searchsorted(target.filled, "right"), prepend=-1))
 
 
 def _partial_residuals(

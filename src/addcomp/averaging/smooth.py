@@ -10,6 +10,7 @@ from addcomp.arrays import Floats
 from addcomp.averaging.candidates import Alone, AroundLine, Directions
 from addcomp.averaging.finding import Kinds
 from addcomp.averaging.priors import AROUND_LINE, FLAT, dictionary
+from addcomp.averaging.sides import Free, free_columns, with_sides
 from addcomp.projection.target import Target
 from addcomp.tolerances import NEGLIGIBLE
 
@@ -51,7 +52,8 @@ class SmoothAverage:
         The log-likelihood at the mean, less the log evidence: the price of flexibility.
     """
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, *, steps: bool = False) -> None:
+        """With `steps`, every candidate has a step at each of the basis' jumps."""
         projection, self._periodic = target.projection, target.basis.periodic
         noise = projection.variance * target.blur / target.rows
         self.mean_square = float(target.pilot @ target.mean_squares @ target.pilot + 2**2 * noise)
@@ -59,7 +61,13 @@ class SmoothAverage:
         precision = self.tempering * projection.precision
         score = self.tempering * projection.weigh(projection.score)
 
-        functions, priors = dictionary(target)
+        self._free = None
+        if target.basis.cuts or (steps and target.basis.jumps):
+            columns = free_columns(target, steps=steps)
+            self._free = Free.of(columns, precision, score, self.mean_square + projection.variance)
+            precision, score = self._free.precision, self._free.score
+
+        functions, priors = with_sides(target.basis, *dictionary(target))
         functions = target.coordinates(functions)
         self._directions = Directions.of(functions, priors, target.mean_squares, precision, score)
         grid = amplitudes(noise / self.tempering, self.mean_square, projection.variance)
@@ -70,6 +78,9 @@ class SmoothAverage:
         self.weights, log_evidence = _posterior_weights(prior, self._alone, self._around)
         self.mean, self.edf = self._mean(), self._edf()
         self.occam_penalty = float(self.mean @ (score - precision @ self.mean / 2) - log_evidence)
+        if self._free is not None:
+            self.mean, self.edf = self._free.mean(self.mean), self.edf + self._free.edf
+            self.occam_penalty += self._free.occam_penalty
 
     def _mean_variance(self, factors: Floats) -> Floats:
         """Return the sum over amplitudes of `factors` (A, K) times v, shape (m,)."""
@@ -108,8 +119,9 @@ class SmoothAverage:
         within = vectors * self._mean_variance(alone + around) @ vectors.T
         within += r.T * (around * self._around.slope_variance)[lined] @ r
         lined_means = self._shrunk(lined, g) + self._around.slope[lined][:, None] * r
-        deviations = np.vstack([np.zeros_like(self.mean), self._shrunk(plain, g), lined_means]) - self.mean
-        return within, deviations.T * np.concatenate([[flat], alone[plain], around[lined]]) @ deviations
+        deviations = np.vstack([np.zeros_like(self.mean), self._shrunk(plain, g), lined_means]) - self._mean()
+        between = deviations.T * np.concatenate([[flat], alone[plain], around[lined]]) @ deviations
+        return (within, between) if self._free is None else self._free.covariances(within, between)
 
     def _shrunk(self, chosen: NDArray[np.bool_], scores: Floats) -> Floats:
         """Return ``U v scores`` for each candidate in the mask `chosen` (A, K), shape (chosen, p)."""

@@ -18,7 +18,8 @@ class Basis:
     With u the position inside cell j, from 0 to 1, function ``stride * j + r`` equals
     ``sum_k local[j, r, k] u**k`` there, for r < 4. Beyond the edges every function continues as a
     line or, if `periodic`, repeats. A periodic basis is used through `fold`. Splines can jump just after
-    each edge in `jumps`, and the edges numbered in `guards` fence a wide gap in the data.
+    each edge in `jumps`, and the edges numbered in `guards` fence a wide gap in the data. `cuts`
+    holds the places that the user gave, each with the lowest derivative that is free there.
     """
 
     edges: Floats
@@ -28,6 +29,7 @@ class Basis:
     periodic: bool = False
     jumps: tuple[float, ...] = ()
     guards: tuple[int, ...] = ()
+    cuts: tuple[tuple[float, int], ...] = ()
 
     @classmethod
     def splines(cls, edges: Floats, *, periodic: bool = False) -> "Basis":

@@ -10,6 +10,7 @@ import numpy as np
 
 from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.basis import Basis
+from addcomp.design.cuts import cut_columns
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.inputs.terms import Smooth
@@ -184,7 +185,13 @@ def _with_bulk_line(
 
     The waves are in the knot index too, and would need to be many to make up the difference.
     """
-    if len(bases) > 1 or bases[0].periodic or term.df is not None or len(frequency) < BULK_LINE_COLUMNS:
+    if (
+        len(bases) > 1
+        or bases[0].periodic
+        or bases[0].cuts
+        or term.df is not None
+        or len(frequency) < BULK_LINE_COLUMNS
+    ):
         return matrix, frequency
     if np.abs(matrix[len(matrix) // 2, 0]) < OFF_CENTRE:
         return matrix, frequency
@@ -221,6 +228,8 @@ def smooth_columns(
         if not basis.periodic:
             matrix = matrix.copy()
             matrix[:, 1] = (basis.centres - basis.edges[0]) / (basis.edges[-1] - basis.edges[0]) * 2 - 1
+        if basis.cuts:
+            return cut_columns(term, basis, matrix[:, 1:], frequency[1:] * (term.df is None))
         size = min(count, term.k or count, count if term.df is None else term.df + 1)
         margins.append((matrix[:, :size], frequency[:size]))
     matrix, frequency = margins[0]

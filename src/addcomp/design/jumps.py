@@ -18,12 +18,21 @@ STEP_FREQUENCY = 0.01
 def with_jumps(basis: Basis, places: Floats) -> Basis:
     """Return the splines that may also jump at the increasing `places`, which lie inside their range."""
     widths = np.diff(basis.edges)[basis.edges.searchsorted(places) - 1]
-    spacing = np.maximum(NEGLIGIBLE * widths, 2 * JUMP_KNOTS * np.spacing(np.abs(places)))
-    knots = places[:, None] - spacing[:, None] * np.arange(JUMP_KNOTS, 0, -1)
-    edges = np.unique(np.append(basis.edges, knots))
-    guards = edges.searchsorted(basis.edges[list(basis.guards)])
+    knots = places[:, None] - knot_spacing(widths, places)[:, None] * np.arange(JUMP_KNOTS, 0, -1)
     jumps = np.union1d(basis.jumps, knots[:, 0])
-    return replace(Basis.splines(edges), jumps=tuple(jumps.tolist()), guards=tuple(guards.tolist()))
+    return replace(on_edges(basis, np.unique(np.append(basis.edges, knots))), jumps=tuple(jumps.tolist()))
+
+
+def knot_spacing(widths: Floats | float, places: Floats | float) -> Floats:
+    """Return how far apart the knots lie that free a spline at `places`, in cells of these `widths`."""
+    return np.asarray(np.maximum(NEGLIGIBLE * widths, 2 * JUMP_KNOTS * np.spacing(np.abs(places))))
+
+
+def on_edges(basis: Basis, edges: Floats) -> Basis:
+    """Return the splines on other `edges`, with the jumps, guards and cuts of `basis`."""
+    guards = tuple(edges.searchsorted(basis.edges[list(basis.guards)]).tolist())
+    splines = Basis.splines(edges, periodic=basis.periodic)
+    return replace(splines, jumps=basis.jumps, guards=guards, cuts=basis.cuts)
 
 
 def splines_with_given_jumps(edges: Floats) -> Basis:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.design.cuts import with_cuts
 from addcomp.design.knots import covering, smooth_edges
 from addcomp.design.layout import Layout, Units
 from addcomp.design.marginal import FEW_QUANTILES, QUANTILES, Marginal
@@ -150,6 +151,7 @@ def plan_layout(
             else:
                 edges = smooth_edges(term, marginal, overview.rows) if edges is None else edges
                 own.append(Basis.splines(edges, periodic=term.period is not None))
+            own[-1] = with_cuts(own[-1], term, marginal)
         bases.append(tuple(own))
     response, *units = (
         _units(low, high) for low, high in zip(overview.low.tolist(), overview.high.tolist(), strict=True)

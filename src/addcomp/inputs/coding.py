@@ -224,7 +224,10 @@ class Coding:
                 f"Write by=factor({by.source}) for one curve a value. Varying coefficients are not available."
             )
         by_position = self._position(self._factors, call.by.variable) if call.by else None
-        return Smooth(call.label, variables, by_position, call.k, call.df, call.period)
+        cuts = (
+            call.places(call.variables[0].describe(self._columns)) if call.jumps or call.kinks else ((), ())
+        )
+        return Smooth(call.label, variables, by_position, call.k, call.df, call.period, *cuts)
 
     def _interaction(self, predictors: tuple[Predictor, ...]) -> _Interaction:
         factors = [

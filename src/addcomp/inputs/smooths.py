@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from addcomp.errors import AddcompError
+from addcomp.inputs.columns import DURATION, TIME, Column, as_values
 from addcomp.inputs.expressions import Scope, Variable
 from addcomp.inputs.tokens import pieces, split, split_call, unquote
 
-_OPTIONS = ("k", "df", "fx", "bs", "period", "by")
+_OPTIONS = ("k", "df", "fx", "bs", "period", "by", "jump", "kink")
 _PLAIN_BASES = frozenset(["cr", "cs", "tp", "ts", "ps", "bs", "ad", "ds", "gp"])
 _CYCLIC_BASES = frozenset(["cc", "cp"])
 _BASIS_ADVICE = {
@@ -51,6 +52,8 @@ class SmoothCall:
     k: int | None = None
     df: int | None = None
     period: tuple[float, float] | None = None
+    jumps: tuple[float | str, ...] = ()
+    kinks: tuple[float | str, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> "SmoothCall":
@@ -69,7 +72,22 @@ class SmoothCall:
             raise AddcompError(f"{label}: a smooth of two variables can be neither cyclic nor have by=.")
         k, df = _sizes(label, options, function, len(variables), period is not None)
         by = Predictor.parse(options["by"]) if "by" in options else None
-        return cls(label, variables, by, k, df, period)
+        jumps, kinks = (_places(label, options, name) for name in ("jump", "kink"))
+        if (jumps or kinks) and (period or len(variables) == 2):
+            raise AddcompError(f"{label}: jump= and kink= need a smooth of one variable that is not cyclic.")
+        return cls(label, variables, by, k, df, period, jumps, kinks)
+
+    def places(self, column: Column) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """Return the jumps and the kinks as increasing numbers, given what the variable holds."""
+        given, timed = (*self.jumps, *self.kinks), column.kind in (TIME, DURATION)
+        if any(isinstance(place, str) != timed for place in given):
+            kind = "in quotes, such as '2020-03-01' or '36 hours'" if timed else "as a number"
+            raise AddcompError(f"{self.label}: write the place of a jump or kink {kind}.")
+        numbers = np.array([column.numbers(as_values(column.name, [place]))[0] for place in given])
+        if np.isnan(numbers).any():
+            raise AddcompError(f"{self.label}: the place of a jump or kink is missing.")
+        jumps, kinks = (tuple(np.unique(part).tolist()) for part in np.split(numbers, [len(self.jumps)]))
+        return jumps, kinks
 
 
 def variable(text: str) -> Variable:
@@ -97,6 +115,16 @@ def _period(label: str, options: dict[str, str]) -> tuple[float, float] | None:
     if len(ends) > 2 or start >= end:
         raise AddcompError(f"{label}: period must be a positive length, or a pair (start, end).")
     return start, end
+
+
+def _places(label: str, options: dict[str, str], name: str) -> tuple[float | str, ...]:
+    """Return numbers, or the text of dates and durations."""
+    if name not in options:
+        return ()
+    items = _items(options[name])
+    if all(item[:1] + item[-1:] in ("''", '""') for item in items):
+        return tuple(item[1:-1] for item in items)
+    return tuple(_numbers(label, options, name))
 
 
 def _sizes(

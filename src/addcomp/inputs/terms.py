@@ -23,6 +23,8 @@ class Smooth:
         Fixed dimension without the constant: the term is neither shrunk nor selected.
     period : (float, float) or None
         Start and end of the cycle.
+    jumps, kinks : tuple of float
+        Increasing places at which the curve may jump, and at which its slope may.
     """
 
     label: str
@@ -31,6 +33,8 @@ class Smooth:
     k: int | None = None
     df: int | None = None
     period: tuple[float, float] | None = None
+    jumps: tuple[float, ...] = ()
+    kinks: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

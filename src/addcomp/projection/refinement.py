@@ -9,6 +9,7 @@ import numpy as np
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.basis import Basis
+from addcomp.design.jumps import on_edges
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.limits import MAX_CELLS, MAX_COLUMNS
@@ -92,7 +93,7 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
             ):
                 places = np.unique(np.append(places, close).round(9))
             edges = np.unique(np.interp(places, np.arange(basis.cells + 1), basis.edges))
-            finer = (replace(Basis.splines(edges, periodic=basis.periodic), jumps=basis.jumps),)
+            finer = (on_edges(basis, edges),)
         cost = levels * (prod(each.size for each in finer) - prod(each.size for each in bases[index]))
         if 0 < cost <= room:
             bases[index], room, changed = finer, room - cost, True

@@ -108,6 +108,8 @@ class Target:
             inner = weighted @ self.span
             return solve(cholesky(inner + ROUNDING * inner.trace() * np.eye(len(inner))), weighted)
         free = self.basis.fold.shape[1]  # columns beyond these are steps, which the others span
+        if self.basis.cuts:  # the repeated columns come first, so take the shortest combination
+            return np.linalg.pinv(np.column_stack([self.span, self.basis.constant]))[:-1]
         whole = np.column_stack([self.span[:free, : free - 1], self.basis.constant[:free]])
         inverse = np.zeros(self.span.shape[::-1])
         inverse[: free - 1, :free] = np.linalg.inv(whole)[:-1]

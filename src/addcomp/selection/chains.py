@@ -4,13 +4,14 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from addcomp._kernels.knot_insertion import refine
 from addcomp.arrays import Floats, Indices
 from addcomp.design.basis import Basis
+from addcomp.design.cuts import by_side, cut_steps
 from addcomp.design.jumps import step_columns
 from addcomp.framework.partitions import bisections
 from addcomp.framework.search import counted
@@ -42,6 +43,16 @@ def stepped(basis: Basis, chain: Chain) -> Chain:
     count = len(basis.jumps)
     names = [f"{name}, plus {counted(count, 'step')}" for name in chain.names]
     return Chain(np.hstack([step_columns(basis), chain.columns]), chain.stops + count, names, chain.fills)
+
+
+def sided(basis: Basis, uncut: Basis, chain: Chain) -> Chain:
+    """Return a chain of the `uncut` splines in `basis`, with each model fitted on each side of the cuts."""
+    steps, sides = cut_steps(basis), len(basis.cuts) + 1
+    columns = by_side(basis, basis.interpolate(lambda x: uncut.evaluate(x, chain.columns)))
+    names = [f"{name.replace(ZERO, 'a constant')} on each side" for name in chain.names]
+    kept = (chain.stops > 0) | (steps.shape[1] == len(basis.cuts))  # a kink needs slopes
+    stops = steps.shape[1] + sides * chain.stops[kept]
+    return Chain(np.hstack([steps, columns]), stops, list(compress(names, kept)), chain.fills)
 
 
 def polynomials(basis: Basis, degree: int) -> Chain:

@@ -8,6 +8,7 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.design.cuts import without_cuts
 from addcomp.design.jumps import JUMP_KNOTS
 from addcomp.design.marginal import QUANTILES, Marginal, off_the_data
 from addcomp.errors import AddcompError
@@ -104,7 +105,8 @@ class Selection:
 
     def space(self, basis: Basis, gram: Floats, *, budget: int, df: int | None) -> Space:
         """Return E and its models, given the weighted Gram matrix of `basis` on the rows."""
-        total = basis.constant @ gram @ basis.constant
+        total, whole = basis.constant @ gram @ basis.constant, basis
+        basis = without_cuts(whole) if whole.cuts else whole
         if df is None:
             union = self._union(basis.periodic, gapped=bool(basis.guards))
             families = [_within(family, basis) for family in union]
@@ -118,7 +120,10 @@ class Selection:
                 budget += JUMP_KNOTS * len(basis.jumps)
         else:
             members = [(Splines(), _fixed(basis, min(df, budget)))]
-        frame, members = _frame(basis, gram / total, members, budget)
+        if whole.cuts:
+            members = [(family, chains.sided(whole, basis, chain)) for family, chain in members]
+            budget += JUMP_KNOTS * len(whole.cuts)
+        frame, members = _frame(whole, gram / total, members, budget)
         return Space(frame.span / np.sqrt(total), frame, members, self._penalty)
 
     def _union(self, periodic: bool, *, gapped: bool = False) -> tuple[ModelFamily, ...]:

@@ -67,7 +67,7 @@ class Saved:
 class _BasisKind:
     """A basis by its definition: cubic splines if `degree` is None, else free polynomials in each cell.
 
-    Its `jumps` and `guards` only steer the fitting, and are not saved.
+    Its `jumps`, `guards` and `cuts` only steer the fitting, and are not saved.
     """
 
     definition = Record(
@@ -147,6 +147,8 @@ SMOOTH = Record(
     k=Entry("k", NoneOr(COUNT)),
     df=Entry("df", NoneOr(COUNT)),
     period=Entry("period", NoneOr(INTERVAL)),
+    jumps=Entry("jumps", ListOf(NUMBER), default=[]),
+    kinks=Entry("kinks", ListOf(NUMBER), default=[]),
 )
 PARAMETRIC = Record(
     Parametric,
