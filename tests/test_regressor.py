@@ -57,3 +57,19 @@ def test_scikit_learn_is_imported_only_on_demand():
     subprocess.run(
         [sys.executable, "-c", "import sys, addcomp; assert 'sklearn' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize("levels", [4, 250])
+def test_an_unseen_level_can_get_the_mean_effect_of_its_factor(levels):
+    random = np.random.default_rng(0)
+    codes = random.integers(levels, size=1500)
+    X = pd.DataFrame({"x": random.uniform(size=1500), "g": [f"g{code}" for code in codes]})
+    y = X.x**2 + codes % 3 + random.normal(size=1500)
+    new = pd.DataFrame({"x": [0.5, 0.5, np.nan], "g": ["other", "g1", "other"]})
+    strict, model = (
+        addcomp.ComponentRegressor(handle_unknown=option).fit(X, y) for option in ("error", "ignore")
+    )
+    expected = [strict.predict(X.assign(x=0.5)).mean(), strict.predict(new[1:2]).item(), np.nan]
+    np.testing.assert_allclose(model.predict(new), expected)
+    with pytest.raises(ValueError, match="did not have"):
+        strict.predict(new)

@@ -1,7 +1,7 @@
 """The two ways in: a formula with a table, and arrays."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -10,21 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from addcomp.errors import AddcompError
-from addcomp.estimators import Method
 from addcomp.families import family_named
-from addcomp.families.solving import solve_family
-from addcomp.families.suggestion import least_squares
 from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
 from addcomp.inputs.responses import NUMBERS
-from addcomp.inputs.rows import Rows
-from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.noise import Noise, noise_model
-from addcomp.results.family import family_results
+from addcomp.problem import Problem
 from addcomp.results.fit import Fit
-from addcomp.results.grid import with_stretches
-from addcomp.results.model import Model
-from addcomp.results.sample import Sample, with_residuals
-from addcomp.solution import Request, solve_model
 
 
 def fit(
@@ -137,21 +128,8 @@ def _fit(
     model_of_noise = noise_model(noise)
     family = family_named(family_name)
     prepared = read(**model_of_noise.roles(), accepted=family.accepted if family else NUMBERS)
-    schema, data = prepared.schema, prepared.data
-    method = Method.named(name, options, schema.terms.target)
-    source = InMemory(data, common.workers) if isinstance(data, Rows) else data
-    request = Request(schema, method, model_of_noise, common.knots or {}, common.sigma2)
-    with serial_blas():
-        if family is not None:
-            solved = solve_family(source, request, family)
-            model, sample = family_results(solved, name, source, prepared.kept)
-            return Fit(with_stretches(model, solved.solution), solved.solution, sample)
-        model_parts = solve_model(source, request)
-        model = replace(
-            Model.of(schema, name, *model_parts), family=least_squares(source, model_parts[0].overview)
-        )
-        sample = None
-        if isinstance(data, Rows):
-            sample = Sample.of(model, InMemory(data, common.workers), prepared.kept, prepared.offset)
-        model = with_stretches(with_residuals(model, sample, source), model_parts[0])
-    return Fit(model, model_parts[0], sample)
+    problem = Problem(
+        prepared, family, name, options, model_of_noise, common.knots or {}, common.sigma2, common.workers
+    )
+    result, others = problem.solve()
+    return Fit(*result, others)

@@ -50,6 +50,8 @@ class Solution:
     ----------
     gram, totals : ndarray
         The raw columns' Gram matrix, less an absorbed factor, and their weighted sums.
+    working_totals : ndarray
+        Those sums under the working weights of a family.
     sandwich : ndarray or None
         The robust covariance of the joint fit's scores.
     correction : Correction or None
@@ -65,6 +67,7 @@ class Solution:
     noise: FittedNoise
     targets: list[Target]
     estimates: list[Estimate]
+    working_totals: Floats
     sandwich: Floats | None = None
     correction: Correction | None = None
 
@@ -146,7 +149,16 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
     ]
     totals = moments.totals
     return Solution(
-        request.schema, overview, layout, moments.gram, totals, adjustment.joint, noise, targets, estimates
+        request.schema,
+        overview,
+        layout,
+        moments.gram,
+        totals,
+        adjustment.joint,
+        noise,
+        targets,
+        estimates,
+        moments.raw[layout.constant],
     )
 
 

@@ -84,3 +84,29 @@ def test_a_loaded_fit_draws_the_same_curve_but_has_no_residuals(data, tmp_path):
     assert_allclose(loaded.plot().lines[-1].get_data(), fit.plot().lines[-1].get_data())
     with pytest.raises(addcomp.AddcompError, match="holds no rows"):
         loaded.plot(residuals=True)
+
+
+def test_many_residuals_are_binned_into_their_means():
+    x, noise = np.random.default_rng(0).normal(size=(2, 27_000))
+    points = drawn(addcomp.fit_arrays(x, x + noise).plot(residuals=True), PathCollection).get_offsets()
+    assert_allclose(points[:, 0], np.sort(x).reshape(30, -1).mean(1), atol=0.01)
+    assert_allclose(
+        points[:, 1], (x + noise - np.mean(x + noise))[x.argsort()].reshape(30, -1).mean(1), atol=0.01
+    )
+
+
+def test_groups_are_drawn_at_their_heights_and_in_the_users_style(data):
+    fit = addcomp.fit("z ~ s(x, by=g)", data)
+    lines = fit.plot(at=[0.2, 0.7], color=["red", "green", "blue"], ls="--", lw=3).lines[-3:]
+    gap = fit.difference("_a", "$b$", [0.2, 0.7]).estimate
+    assert_allclose(lines[2].get_ydata() - lines[0].get_ydata(), gap)
+    assert (lines[1].get_color(), lines[1].get_linestyle(), lines[1].get_linewidth()) == ("green", "--", 3)
+    assert_allclose(fit.plot_difference("_a", "$b$", at=[0.2, 0.7]).lines[-1].get_ydata(), gap)
+
+
+def test_the_axis_of_a_transformed_target_keeps_its_coordinates_and_shows_raw_values(data):
+    ax = addcomp.fit("z ~ s(log(u))", data.assign(u=10 ** (4 * data.x))).plot()
+    ax.figure.canvas.draw()
+    labels = [float(label.get_text().replace(",", "")) for label in ax.get_xticklabels()]
+    assert_allclose(np.log(labels), ax.get_xticks())
+    assert {10, 100, 1000} <= set(labels)

@@ -100,7 +100,7 @@ def assert_same(one, other, place="fit"):
 @pytest.mark.parametrize(("formula", "options"), version_1.FITS.values())
 def test_every_field_comes_back_exactly(formula, options, tmp_path):
     fit = addcomp.fit(formula, version_1.table(), **options)
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", terms=False)
     assert_same(schema.Saved(fit._model, *fit._inferred), read(tmp_path / "fit"))
 
 

@@ -84,3 +84,9 @@ def test_html_has_the_words_of_the_text_and_escapes_them(data):
     assert "<b>" not in page
     assert "<c>" not in page
     assert html.unescape(re.sub("<[^>]*>", " ", page)).split() == words(fit).split()
+
+
+def test_many_curves_take_a_line_each(data):
+    summary = str(addcomp.fit("z ~ s(x, by=factor(h))", data).summary())
+    assert len(summary.splitlines()) < 30 + 30
+    assert "shapes are equal" in summary

@@ -7,6 +7,7 @@ from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
 from addcomp.framework.orthonormal import orthonormalise
+from addcomp.inference.small_sample import robust_scores
 from addcomp.inference.tests import DIMENSIONS, DISTINCT, TestResult, alternatives, minimum_p
 from addcomp.moments.profile import Tallies
 from addcomp.projection.oblique import Projection
@@ -42,10 +43,11 @@ def equality_test(solution: Solution) -> TestResult:
         sizes.append(vectors.shape[1] - first)
         start = stop
     rotation = vectors[:, first:].T @ projection.whitening
-    covariance = None
-    if solution.sandwich is not None:
-        covariance = rotation @ projection.score_covariance(solution.sandwich) @ rotation.T
-    return minimum_p("equal", rotation @ projection.score, covariance, noise.degrees, np.maximum(sizes, 1))
+    if not len(rotation):
+        return TestResult("equal", 0.0, 0, 1.0)
+    sandwich, degrees = robust_scores(solution, projection, rotation[: max(sizes[0], 1)].T)
+    covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
+    return minimum_p("equal", rotation @ projection.score, covariance, degrees, np.maximum(sizes, 1))
 
 
 def _unit_columns(matrix: Floats) -> Floats:

@@ -7,6 +7,7 @@ from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
 from addcomp.framework.orthonormal import gram_root
+from addcomp.inference.slopes import mean_slope
 from addcomp.inference.uncertainty import Uncertainty, error_maps, mapped_covariance
 from addcomp.solution import Solution
 from addcomp.tolerances import ROUNDING, TINY
@@ -22,11 +23,14 @@ class Predictive:
         F, shape (raw columns, k). A row b of the design predicts with the error ``b F`` times standard
         normals, beside the error of any pieces of its curve.
     slopes : ndarray
-        Each curve's mean derivative over its rows, and the standard error of that: (curves, 2).
+        Each curve's mean slope and its standard error: (curves, 2).
+    whole : bool
+        If not, `factor` has only the rows that adjusted means need.
     """
 
     factor: Floats
     slopes: Floats
+    whole: bool = True
 
     @classmethod
     def of(
@@ -34,11 +38,9 @@ class Predictive:
     ) -> "Predictive":
         """Follow the noise into all coefficients. `quadratures` stand for each curve's rows."""
         unit = solution.layout.response.spread
+        parts = zip(solution.estimates, uncertainty.spreads, solution.targets, quadratures, strict=True)
         slopes = [
-            [unit * shares @ estimate.curve(x, 1)[:, 0], np.linalg.norm(shares @ spread(x, 1))]
-            for (x, shares), estimate, spread in zip(
-                quadratures, solution.estimates, uncertainty.spreads, strict=True
-            )
+            mean_slope(each.curve * unit, spread, target, *rows) for each, spread, target, rows in parts
         ]
         return cls(unit * _raw_factor(solution), np.array(slopes))
 
@@ -52,13 +54,19 @@ def _raw_factor(solution: Solution) -> Floats:
     factor = np.zeros((layout.size, root.shape[1]))
     for block, own in zip(columns.blocks, columns.slices, strict=True):
         factor[block.raw] = block.matrix @ root[own]
-    if columns.slices[0].stop:
+    if solution.schema.recipe.form == "Surv":  # The linear predictor has a mean of 0.
+        return _centred(factor, solution.totals, layout.constant)
+    if not layout.terms.absorbed:
         return factor
     # Absorbed effects have taken the constant's place. Their mean errs by the noise's, less the others'.
-    weight, noise = solution.totals[layout.constant], np.zeros(layout.size)
-    factor[layout.constant] = -solution.totals @ factor / weight
-    noise[layout.constant] = np.sqrt(solution.noise.marginal / weight)
-    return np.column_stack([factor, noise])
+    noise = np.zeros(layout.size)
+    noise[layout.constant] = np.sqrt(solution.noise.marginal / solution.working_totals[layout.constant])
+    return np.column_stack([_centred(factor, solution.working_totals, layout.constant), noise])
+
+
+def _centred(factor: Floats, totals: Floats, constant: int) -> Floats:
+    factor[constant] -= totals @ factor / totals[constant]
+    return factor
 
 
 def _covariance(solution: Solution) -> Floats:

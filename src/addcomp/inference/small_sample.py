@@ -5,6 +5,7 @@ from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
 from addcomp.noise.correction import equivalent_degrees, quadratic
+from addcomp.projection.oblique import Projection
 from addcomp.projection.target import Target
 from addcomp.solution import Solution
 
@@ -60,14 +61,19 @@ def for_tests(solution: Solution, target: Target) -> tuple[Floats | None, float]
 
     The correction is that of the slope, which has the largest part in the tests.
     """
-    projection, correction, noise = target.projection, solution.correction, solution.noise
+    line = target.coordinates(target.basis.interpolate(lambda x: target.unit(x)[:, None]))
+    return robust_scores(solution, target.projection, line)
+
+
+def robust_scores(solution: Solution, projection: Projection, probes: Floats) -> tuple[Floats | None, float]:
+    """Return the same for any `projection`, corrected along the combinations of its score in `probes`."""
+    correction, noise = solution.correction, solution.noise
     if solution.sandwich is None:
         return None, noise.degrees
     if correction is None:
         return projection.score_covariance(solution.sandwich), noise.degrees
     assert noise.working is not None
-    line = target.coordinates(target.basis.interpolate(lambda x: target.unit(x)[:, None]))
-    missed, degrees = correction.pooled((projection.adjusted @ line).T)
+    missed, degrees = correction.pooled((projection.adjusted @ probes).T)
     return projection.score_covariance(correction.covariance + missed * noise.working), min(
         degrees, noise.degrees
     )

@@ -30,7 +30,7 @@ class Rows:
     outcome : tuple of ndarray
         Under a family, the response's columns as observed. `response` is then 0, or the working response.
     offset : ndarray or None
-        Under a family, the offset.
+        The offset. Under least squares, `response` is already less it.
     """
 
     response: Floats

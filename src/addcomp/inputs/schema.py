@@ -69,7 +69,7 @@ class Schema:
             evaluated.order,
             numbered.get("blocks"),
             evaluated.outcome,
-            evaluated.offset if evaluated.outcome else None,
+            evaluated.offset,
         )
 
     def to_numbers(self, variable: int, values: Any) -> Floats:

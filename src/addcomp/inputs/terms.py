@@ -127,3 +127,9 @@ class Terms:
         fixed = {*self.absorbed, *(term.by for term in (self.target, *self.smooths))}
         unused = set(range(len(self.levels))) - fixed
         return unused - {column.factor for column in columns} if self.random else set()
+
+    @property
+    def as_typed(self) -> tuple[Smooth, ...]:
+        """All the smooth terms, with the target back among the others as its variable places it."""
+        place = sum(max(term.variables) < self.target.variables[0] for term in self.smooths)
+        return (*self.smooths[:place], self.target, *self.smooths[place:])

@@ -109,7 +109,7 @@ def _column(series: "pd.Series[Any]") -> Any:
 
 def _saved(fit: Fit) -> bytearray:
     with TemporaryDirectory() as folder:
-        fit.save(path := Path(folder, "fit"))
+        fit.save(path := Path(folder, "fit"), terms=False)
         return bytearray(path.read_bytes())
 
 

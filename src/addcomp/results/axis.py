@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from scipy.interpolate import make_interp_spline
 
@@ -26,32 +27,42 @@ CHARACTERS = 55
 """Characters of tick labels that fit along an axis."""
 
 
-def shown(model: Model, x: Floats) -> Any:
-    """Return values of the target in its own type."""
-    return model.schema.from_numbers(model.layout.terms.target.variables[0], x)
+def shown(model: Model, x: Floats, variable: int | None = None) -> Any:
+    """Return values of the target, or of another `variable`, in its own type."""
+    return model.schema.from_numbers(
+        model.layout.terms.target.variables[0] if variable is None else variable, x
+    )
 
 
-def on_axis(model: Model, x: Floats) -> Floats:
+def on_axis(model: Model, x: Floats, variable: int | None = None) -> Floats:
     """Return dates as Matplotlib numbers them. It has no axis for durations, so they stay in days."""
-    values = shown(model, x)
-    return dates.date2num(values.to_numpy("datetime64[us]")) if values.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
+    values = shown(model, x.ravel(), variable)
+    if values.dtype.kind != "M":
+        return x
+    return np.reshape(dates.date2num(values.to_numpy("datetime64[us]")), x.shape)  # type: ignore[no-untyped-call]
 
 
 def label_target(ax: Axes, model: Model) -> None:
-    """Name the target on the x axis, and make that a date axis if it needs one."""
-    kind = shown(model, np.zeros(0))
-    note = " (days)" if kind.dtype.kind == "m" else ""
-    if kind.dtype.kind == "M":
-        ax.xaxis_date(kind.tz)
+    """Name the target on the x axis."""
+    label_axis(ax.xaxis, model, model.layout.terms.target.variables[0])
+
+
+def label_axis(axis: Axis, model: Model, variable: int) -> None:
+    """Name a variable on an axis, and give that its dates or the values of its raw column."""
+    kind, label = shown(model, np.zeros(0), variable), model.layout.terms.numeric_labels[variable]
+    if kind.dtype.kind == "m":
+        label += " (days)"
+    elif kind.dtype.kind == "M":
+        axis.axis_date(kind.tz)
         locator = dates.AutoDateLocator(kind.tz, maxticks=9)  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, kind.tz))  # type: ignore[no-untyped-call]
-        note = f" ({kind.tz})" if kind.tz else ""
-    ax.set_xlabel(model.target + note, **PLAIN)
-    if raw := RawColumn.of(model):
-        ax.xaxis.set_major_locator(_RawLocator(raw))
-        ax.xaxis.set_major_formatter(lambda x, _: _number(raw.values(np.array([x]))[0], 10))
-        ax.set_xlabel(f"{raw.name}, on the scale of {model.target}", **PLAIN)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, kind.tz))  # type: ignore[no-untyped-call]
+        label += f" ({kind.tz})" if kind.tz else ""
+    elif raw := RawColumn.of(model, variable):
+        axis.set_major_locator(_RawLocator(raw))
+        axis.set_major_formatter(lambda x, _: _number(raw.values(np.array([x]))[0], 10))
+        label = f"{raw.name}, on the scale of {label}"
+    axis.set_label_text(label, **PLAIN)
 
 
 class _RawLocator(Locator):

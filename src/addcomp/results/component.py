@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 class Component(State):
     """The curve of one smooth term, or one curve for each level of its ``by`` factor."""
 
+    def __reduce__(self) -> tuple[type["Component"], tuple[Any, ...]]:
+        return Component, (self._model, self._inferred, self._sample)
+
+    def __repr__(self) -> str:
+        return f"<addcomp.Component {self._model.layout.terms.target.label} in {self._model.schema.formula}>"
+
     @property
     def edf(self) -> float:
         """The effective degrees of freedom of the component, without the constant."""
@@ -178,9 +184,10 @@ class Component(State):
         return self._estimand(index, quantity).draws(x, size, np.random.default_rng(seed))
 
     def slope(self, level: float = 0.95, *, group: object = None) -> "pd.DataFrame":
-        """Return the curve's derivative, averaged over the fitted rows: estimate, se, lower and upper.
+        """Return the curve's mean slope over the fitted rows: estimate, se, lower and upper.
 
-        Like the derivative it ignores jumps, and for dates and durations it is per day.
+        It is the rate at which their mean would rise if every x rose a little: the mean derivative, plus any
+        jump times the density of x there. It is on the scale of the link, and for times it is per day.
         """
 
         def columns(index: int) -> dict[str, Any]:

@@ -1,14 +1,15 @@
 """What the arguments of `Fit.curve` ask for: a curve, on its own or with a height, or the gap between two."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
+from addcomp.families.links import LOG
 from addcomp.inference.uncertainty import Uncertainty
-from addcomp.results.estimands import Estimand, Ratio
+from addcomp.results.estimands import Estimand
 from addcomp.results.model import Model
 from addcomp.results.raw import target_numbers
 
@@ -37,6 +38,10 @@ class Quantity:
             raise AddcompError("scale='ratio' needs a family, such as 'binomial', 'poisson' or 'cox'.")
         if scale == "ratio" and derivative:
             raise AddcompError("A derivative is on the scale of the link. Drop scale='ratio' or derivative=.")
+        if scale == "response" and model.schema.recipe.form == "Surv":
+            raise AddcompError("A Cox model has no mean response. Use scale='ratio', or survival().")
+        if scale == "response" and derivative == 2 and model.family.ratio:
+            raise AddcompError("Under a family, a second derivative is on the scale of the link alone.")
         point = None
         if reference is not None:
             if derivative:
@@ -51,7 +56,7 @@ class Quantity:
     def expressed(self, found: Estimand) -> Estimand:
         """Return a function relative to the reference, and as a ratio if that is the scale."""
         found = found.relative_to(self.reference)
-        return Ratio(found.value, found.error, found.degrees) if self.scale == "ratio" else found
+        return replace(found, link=LOG) if self.scale == "ratio" else found
 
 
 def curve(model: Model, uncertainty: Uncertainty, index: int, derivative: int) -> Estimand:

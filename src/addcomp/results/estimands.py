@@ -9,10 +9,11 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
-from addcomp.families.links import LOG
+from addcomp.families.links import IDENTITY, Link
 from addcomp.inference.bands import CHUNK, half_widths
 from addcomp.limits import MAX_GRID, MAX_MATRIX
 from addcomp.moments.threads import serial_blas
+from addcomp.tolerances import TINY
 
 
 class Band(NamedTuple):
@@ -37,11 +38,15 @@ class Estimand:
         From points to F, shape (points, k), such that the estimates have the covariance ``F F'``.
     degrees : float
         Degrees of freedom for t quantiles.
+    link : Link
+        The above are on its scale, and what is reported is its inverse of them. Limits and draws are
+        transformed, and standard errors are by the delta method.
     """
 
     value: Callable[[Floats], Floats]
     error: Callable[[Floats], Floats]
     degrees: float
+    link: Link = IDENTITY
 
     def relative_to(self, reference: Floats | None) -> "Estimand":
         """Return the function less its value at the one point in `reference`, if there is any."""
@@ -50,6 +55,18 @@ class Estimand:
         base, base_error = self.value(reference), self.error(reference)
         return replace(self, value=lambda x: self.value(x) - base, error=lambda x: self.error(x) - base_error)
 
+    def through(self, link: Link) -> "Estimand":
+        """Return the same function, with its band and draws made on the scale of `link`."""
+
+        def error(x: Floats) -> Floats:
+            return np.asarray(self.error(x) / (link.slope(link.of(self.value(x))) + TINY)[:, None])
+
+        return (
+            self
+            if link is IDENTITY
+            else Estimand(lambda x: link.of(self.value(x)), error, self.degrees, link)
+        )
+
     def band(self, x: Floats, level: float, *, simultaneous: bool) -> Band:
         """Return the estimates at `x`, with a band."""
         if len(x) > MAX_GRID:
@@ -57,7 +74,8 @@ class Estimand:
         with serial_blas():
             errors, half = self.half_widths(x, checked_level(level), simultaneous=simultaneous)
         centre = np.where(np.isnan(x), np.nan, self.value(x))
-        return Band(x, centre, errors + 0 * centre, centre - half, centre + half)
+        estimate, lower, upper = map(self.link.inverse, (centre, centre - half, centre + half))
+        return Band(x, estimate, errors * self.link.slope(centre) + 0 * centre, lower, upper)
 
     def half_widths(self, x: Floats, level: float, *, simultaneous: bool) -> tuple[Floats, Floats]:
         """Return the standard errors and the band's half widths."""
@@ -66,7 +84,7 @@ class Estimand:
     def covariance(self, x: Floats) -> Floats:
         """Return the covariance of the estimates at `x`."""
         _check_entries(len(x), len(x))
-        factor = self.error(x) + 0 * x[:, None]
+        factor = self.error(x) * (self.link.slope(self.value(x)) + 0 * x)[:, None]
         return np.asarray(factor @ factor.T)
 
     def draws(self, x: Floats, size: int, random: np.random.Generator) -> Floats:
@@ -77,30 +95,8 @@ class Estimand:
         _check_entries(size, max(len(x), count))
         normals = random.standard_normal((size, count))
         chunks = np.array_split(x, 1 + len(x) // CHUNK)
-        return np.hstack([normals @ self.error(chunk).T for chunk in chunks]) + self.value(x) + 0 * x
-
-
-@dataclass(frozen=True)
-class Ratio(Estimand):
-    """The exponential of the function that `value` and `error` describe.
-
-    Limits and draws are those of its logarithm, transformed. Standard errors are by the delta method.
-    """
-
-    def band(self, x: Floats, level: float, *, simultaneous: bool) -> Band:
-        """Return the ratios at `x`, with a band."""
-        logs = super().band(x, level, simultaneous=simultaneous)
-        ratio = LOG.inverse(logs.estimate)
-        return Band(x, ratio, ratio * logs.se, LOG.inverse(logs.lower), LOG.inverse(logs.upper))
-
-    def covariance(self, x: Floats) -> Floats:
-        """Return the covariance of the ratios at `x`."""
-        ratio = LOG.inverse(self.value(x))
-        return super().covariance(x) * np.outer(ratio, ratio)
-
-    def draws(self, x: Floats, size: int, random: np.random.Generator) -> Floats:
-        """Return log-normal draws, shape (size, points)."""
-        return LOG.inverse(super().draws(x, size, random))
+        errors = np.hstack([normals @ self.error(chunk).T for chunk in chunks])
+        return self.link.inverse(errors + self.value(x) + 0 * x)
 
 
 def _check_entries(rows: int, columns: int) -> None:

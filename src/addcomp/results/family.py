@@ -44,7 +44,7 @@ def family_results(
         deviance = Working(source, family, model.predict).sums.deviance
     null = null_deviance(Working(source, family, Constant(family.start(solved.outcomes))))
     if solved.barren:
-        warnings.warn(_barren(solved), AddcompWarning, stacklevel=4)
+        warnings.warn(_barren(solved), AddcompWarning, stacklevel=6)
     return replace(
         model, family=fitted, residual_squares=max(deviance, 0.0), total_squares=max(null, 0.0)
     ), sample

@@ -1,7 +1,7 @@
 """The result that users hold: the target's component, and all that concerns the whole model."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -10,14 +10,19 @@ from addcomp.arrays import Floats
 from addcomp.design.overview import knot_names
 from addcomp.extras import require
 from addcomp.inputs.tables import index_of
+from addcomp.inputs.terms import Smooth
 from addcomp.moments.threads import InMemory, serial_blas
 from addcomp.results.component import Component
 from addcomp.results.estimands import checked_level
 from addcomp.results.family import FamilyResults
 from addcomp.results.groups import effects_table
 from addcomp.results.means import prediction_errors
-from addcomp.results.sample import lined_up, predictions
+from addcomp.results.model import Model
+from addcomp.results.sample import Sample, lined_up, predictions
+from addcomp.results.smooths import Result, Smooths, named_smooth
 from addcomp.results.state import Inferred, outside, warn_beyond
+from addcomp.results.surface import Surface
+from addcomp.solution import Solution
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,8 +37,16 @@ class Fit(FamilyResults, Component):
     Where the target is ``s(x, by=factor)``, methods take the level as ``group=``.
     """
 
-    def __reduce__(self) -> tuple[type["Fit"], tuple[Any, ...]]:
-        return Fit, (self._model, self._inferred, self._sample)
+    def __init__(
+        self, model: Model, inference: Solution | Inferred, sample: Sample | None, smooths: Smooths
+    ) -> None:
+        super().__init__(model, inference, sample)
+        self._smooths = smooths
+        self._components: dict[Smooth, Component] = {}
+
+    def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
+        own = Result(self._model, self._inferred, self._sample)
+        return _restored, (own, *self._others(self._smooths.to_save(False)))
 
     def __repr__(self) -> str:
         return (
@@ -205,12 +218,74 @@ class Fit(FamilyResults, Component):
 
         return plot_residuals(self._model, self._rows("residuals"))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit to one file, atomically and without any rows; `addcomp.load` reads it."""
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The smooth terms, as typed."""
+        return tuple(term.label for term in self._model.layout.terms.as_typed)
+
+    def term(self, name: str) -> "Component | Surface":
+        """Return a smooth term, by its label, its variable or its column.
+
+        A curve is estimated on first use, exactly as if it had been the target. That reads the rows again,
+        and is an error if they have been changed since. It has `curve`, `test`, `plot` and the rest.
+        """
+        term = named_smooth(self._model.schema, name)
+        if len(term.variables) == 1:
+            return self._component(term)
+        factor = self._predictive_for("errors of surfaces").factor
+        return Surface(self._model, term, factor, self.df_residual)
+
+    def _component(self, term: Smooth) -> Component:
+        if term == self._model.layout.terms.target:
+            return self
+        if term not in self._components:
+            self._components[term] = Component(*self._smooths.of([term])[0])
+        return self._components[term]
+
+    def plot_terms(self, *, columns: int | None = None, sharey: bool = True, **options: Any) -> "Figure":
+        """Draw every smooth term on one page: each curve as `plot` does with `options`, and each surface.
+
+        With `sharey` the curves have one vertical scale, so that their sizes can be compared.
+        """
+        require("matplotlib")
+        from addcomp.results.pages import page
+
+        terms = self._model.layout.terms.as_typed
+        curves = [term for term in self._smooths.curves if term.label not in self._model.dropped_terms]
+        self._smooths.of(curves)
+        surfaces = [self.term(term.label) for term in terms if len(term.variables) == 2]
+        maps = [(surface, group) for surface in surfaces for group in surface.groups or [None]]
+        figure, axes = page(len(curves) + len(maps), columns)
+        for term, ax in zip(curves, axes, strict=False):
+            if sharey and ax is not axes[0]:
+                ax.sharey(axes[0])
+            self._component(term).plot(ax, **options)
+        for (surface, group), ax in zip(maps, axes[len(curves) :], strict=True):
+            surface.plot(ax, group=group).set_title(group or "", parse_math=False)
+        return figure
+
+    def _others(self, terms: list[Smooth]) -> list[Result]:
+        """Return the results of those `terms` that are not the target, without what only a `Fit` needs."""
+        others = (self._component(term) for term in terms if term != self._model.layout.terms.target)
+        return [Result(each._model, each._for_curves_alone(), each._sample) for each in others]
+
+    def save(self, path: str | PathLike[str], *, terms: bool | None = None) -> None:
+        """Write the fit to one file, atomically and without any rows; `addcomp.load` reads it.
+
+        `terms` says whether the other smooth terms are estimated first, so that the loaded fit has `term`.
+        By default they are if the rows are in memory and the terms number at most 20. Those that have been
+        asked for are always saved.
+        """
         from addcomp.results.storage.archive import write
         from addcomp.results.storage.schema import Saved
 
-        write(Saved(self._model, *self._inferred), path)
+        others = self._others(self._smooths.to_save(terms))
+        saved = (Saved(each.model, *cast("Inferred", each.inference)) for each in others)
+        write(Saved(self._model, *self._inferred, tuple(saved)), path)
+
+
+def _restored(own: Result, *others: Result) -> Fit:
+    return Fit(*own, Smooths(own, *others))
 
 
 def load(path: str | PathLike[str]) -> Fit:
@@ -222,4 +297,5 @@ def load(path: str | PathLike[str]) -> Fit:
     from addcomp.results.storage.archive import read
 
     saved = read(path)
-    return Fit(saved.model, Inferred(saved.uncertainty, saved.checks, saved.predictive), None)
+    parts = (saved, *saved.terms)
+    return _restored(*(Result(s.model, Inferred(s.uncertainty, s.checks, s.predictive), None) for s in parts))

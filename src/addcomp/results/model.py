@@ -142,7 +142,11 @@ class Model:
 
     def predict(self, rows: Rows) -> Floats:
         """Return the linear predictor without an offset."""
-        values = self.component(rows)
+        return self.predict_others(rows, self.component(rows))
+
+    def predict_others(self, rows: Rows, values: Floats | None = None) -> Floats:
+        """Return the sum of all terms but the target, added in place to any `values`."""
+        values = np.zeros(len(rows)) if values is None else values
         self.layout.design(rows).add_times(self.others, values)
         if self.effects is not None:
             values += Effects.of(self.layout.terms).values(self.effects, rows)

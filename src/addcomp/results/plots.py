@@ -16,7 +16,6 @@ from scipy.special import ndtri
 
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
-from addcomp.families.links import LOG
 from addcomp.inputs.factors import level_name
 from addcomp.results.axis import PLAIN, label_target, on_axis, shorten_gaps, shown
 from addcomp.results.bins import binned
@@ -159,23 +158,24 @@ def _legend(ax: Axes, model: Model, lines: dict[int, Line2D], *, own_labels: boo
 def _residuals(
     ax: Axes, model: Model, sample: Sample, estimand: Estimand, view: View, colour: Any, curves: int
 ) -> None:
-    """Draw one curve's partial residuals, as points or as the means of bins."""
-    count, (values, weights) = len(sample.x), sample.working or (sample.residuals, sample.weights)
-    scaled = LOG.inverse if view.quantity.scale == "ratio" else np.asarray
-    if view.residuals == "binned" or (view.residuals != "points" and count * curves > MOST_POINTS):
+    """Draw one curve's partial residuals, as points or as the means of bins.
+
+    Under a family they are binned by default, since a single binary or count residual says little.
+    """
+    on_response, count = view.quantity.scale == "response", len(sample.x)
+    values, weights = (None if on_response else sample.working) or (sample.residuals, sample.weights)
+
+    def partial(x: Floats, residuals: Floats) -> Floats:
+        inverse, centre = estimand.link.inverse, estimand.value(x)
+        return inverse(centre) + residuals if on_response else inverse(centre + residuals)
+
+    crowded = count * curves > MOST_POINTS or sample.working is not None
+    if view.residuals == "binned" or (view.residuals != "points" and crowded):
         x, residuals = binned(sample.x, values, weights, curves)
-        ax.scatter(
-            on_axis(model, x),
-            scaled(estimand.value(x) + residuals),
-            s=16,
-            color=colour,
-            linewidths=0,
-            zorder=4,
-        )
+        ax.scatter(on_axis(model, x), partial(x, residuals), s=16, color=colour, linewidths=0, zorder=4)
     else:
         drawn = _thinned(count, MOST_POINTS // curves)
-        x = sample.x[drawn]
-        _scatter(ax, on_axis(model, x), scaled(estimand.value(x) + values[drawn]), colour)
+        _scatter(ax, on_axis(model, sample.x[drawn]), partial(sample.x[drawn], values[drawn]), colour)
 
 
 def plot_residuals(model: Model, sample: Sample) -> Figure:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def pool(fits: Iterable[Fit]) -> "Pooled":
+def pool(fits: Iterable[Component]) -> "Pooled":
     """Combine the fits of one model to each of several imputed data sets, by Rubin's rules.
 
     The estimate is the mean of the m curves. Its covariance is the mean of theirs, plus ``1 + 1 / m`` times
@@ -43,7 +43,7 @@ def pool(fits: Iterable[Fit]) -> "Pooled":
     1.0
     """
     fits = tuple(fits) if isinstance(fits, Iterable) else (fits,)
-    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
+    if len(fits) < 2 or not all(isinstance(fit, Component) and not isinstance(fit, Pooled) for fit in fits):
         raise AddcompError("pool needs a list of two or more fits, one for each imputed data set.")
     for number, fit in enumerate(fits[1:], 2):
         for (subject, first), other in zip(_model_of(fits[0]).items(), _model_of(fit).values(), strict=True):
@@ -55,11 +55,12 @@ def pool(fits: Iterable[Fit]) -> "Pooled":
     return Pooled(fits)
 
 
-def _model_of(fit: Fit) -> dict[str, Any]:
+def _model_of(fit: Component) -> dict[str, Any]:
     target = fit._model.layout.terms.target
     return {
-        "formula": "".join(fit.formula.split()),
+        "formula": "".join(fit._model.schema.formula.split()),
         "target": "".join(target.label.split()),
+        "family": fit._model.family.name,
         "list of groups": fit.groups,
     }
 
@@ -68,7 +69,7 @@ def _model_of(fit: Fit) -> dict[str, Any]:
 class _PooledEstimand(Estimand):
     """The last `imputations` columns of the error are what the fits disagree on."""
 
-    imputations: int
+    imputations: int = 2
 
     @classmethod
     def of(cls, parts: Sequence[Estimand]) -> "_PooledEstimand":
@@ -78,7 +79,9 @@ class _PooledEstimand(Estimand):
         def error(x: Floats) -> Floats:
             return pooled_factor(values(x), [part.error(x) for part in parts])
 
-        return cls(lambda x: values(x).mean(1), error, min(part.degrees for part in parts), len(parts))
+        return cls(
+            lambda x: values(x).mean(1), error, min(part.degrees for part in parts), parts[0].link, len(parts)
+        )
 
     def half_widths(self, x: Floats, level: float, *, simultaneous: bool) -> tuple[Floats, Floats]:
         """Give each point its own degrees of freedom, at the tail probability of the band without them."""
@@ -94,7 +97,7 @@ class _PooledEstimand(Estimand):
 class Pooled(Component):
     """The pooled curve of several `fits`, with the methods of a `Fit` that concern it. `pool` makes one."""
 
-    def __init__(self, fits: tuple[Fit, ...]) -> None:
+    def __init__(self, fits: tuple[Component, ...]) -> None:
         super().__init__(_mean_model([fit._model for fit in fits]), fits[0]._inference, None)
         self.fits = fits
 
@@ -102,9 +105,9 @@ class Pooled(Component):
         return Pooled, (self.fits,)
 
     def __repr__(self) -> str:
-        return f"<addcomp.Pooled of {len(self.fits)} fits of {self.target} in {self.fits[0].formula}>"
+        return f"<addcomp.Pooled of {len(self.fits)} fits of {self.target} in {self._model.schema.formula}>"
 
-    def _pooled(self, ask: Callable[[Fit], Estimand]) -> Estimand:
+    def _pooled(self, ask: Callable[[Component], Estimand]) -> Estimand:
         return _PooledEstimand.of([ask(fit) for fit in self.fits])
 
     def _estimand(self, index: int, quantity: Quantity) -> Estimand:
@@ -133,17 +136,26 @@ class Pooled(Component):
         """Combine the fits' tests, by the rule D2 of Li, Meng, Raghunathan and Rubin."""
         return pooled_test([fit.test(hypothesis, group=group) for fit in self.fits])
 
+    def term(self, name: str) -> "Pooled":
+        """Pool another smooth term of one variable."""
+        return pool(cast("Component", fit.term(name)) for fit in self._whole("other terms"))
+
+    def _whole(self, wanted: str) -> list[Fit]:
+        if not all(isinstance(fit, Fit) for fit in self.fits):
+            raise AddcompError(f"Pooled terms have no {wanted}. Pool the fits themselves.")
+        return cast("list[Fit]", list(self.fits))
+
     @cached_property
     def coefficients(self) -> "pd.DataFrame":
         """The parametric terms: estimate, se, statistic, df and pvalue."""
         import pandas as pd
 
-        tables = [fit.coefficients for fit in self.fits]
+        tables = [fit.coefficients for fit in self._whole("coefficients")]
         if not all(table.index.equals(tables[0].index) for table in tables):
             raise AddcompError("The fits have different coefficients, since their factors' levels differ.")
         estimates = np.column_stack([table["estimate"] for table in tables])
         factor = pooled_factor(estimates, [table[["se"]].to_numpy() for table in tables])
-        degrees = pooled_degrees(factor, len(tables), min(fit.df_residual for fit in self.fits))
+        degrees = pooled_degrees(factor, len(tables), min(fit._uncertainty.degrees for fit in self.fits))
         table = pd.DataFrame({"estimate": estimates.mean(1), "se": np.linalg.norm(factor, axis=1)})
         table["statistic"] = table["estimate"] / table["se"]
         table = table.assign(df=degrees, pvalue=2 * stdtr(degrees, -table["statistic"].abs()))

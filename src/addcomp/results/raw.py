@@ -1,6 +1,6 @@
 """The column behind a transformed target, such as income in ``s(log(income))``."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,8 +44,8 @@ _INVERSES_WITH_CONSTANT: dict[tuple[str, int], Callable[[Floats, float], Floats]
 }
 """By the operation, and by which of its two arguments holds the column."""
 
-TICK_WINDOW = 0.9
-"""Share of the distance between ticks within which one may move to a round value."""
+CLOSEST, THINNING = 0.6, 0.1
+"""The least distance of ticks, as a share of their mean one; and the cost of leaving some out."""
 
 _TAKEN = ("group", "x", "estimate", "se", "lower", "upper")
 
@@ -65,10 +65,12 @@ class RawColumn:
         return cls(variable.names[0], variable.node)
 
     @classmethod
-    def of(cls, model: Model) -> "RawColumn | None":
-        """Return the column behind the target, if there is one and it holds plain numbers."""
+    def of(cls, model: Model, variable: int | None = None) -> "RawColumn | None":
+        """Return the column behind the target or another `variable`, if there is one of plain numbers."""
         recipe = model.schema.recipe
-        raw = cls.behind(recipe.numeric[model.layout.terms.target.variables[0]])
+        raw = cls.behind(
+            recipe.numeric[model.layout.terms.target.variables[0] if variable is None else variable]
+        )
         return raw if raw and recipe.by_name[raw.name].kind == NUMBER else None
 
     def values(self, x: Floats) -> Floats:
@@ -86,22 +88,40 @@ class RawColumn:
     def ticks(self, low: float, high: float, count: int) -> Floats:
         """Return about `count` transformed values from `low` to `high`, at which the column is round.
 
-        The range is cut into `count` windows, and the middle of each gets the roundest value in it.
+        Of even steps, powers of ten and their simple multiples, those that fill the axis best are taken.
         """
-        middles, half = np.linspace(low, high, 2 * count + 1)[1::2], TICK_WINDOW * (high - low) / count / 2
-        windows = np.sort([self.values(middles - half), self.values(middles + half)], axis=0).T
-        rounded = [_roundest(*ends) for ends in windows if np.isfinite(ends).all() and ends[0] < ends[1]]
-        ticks = self.transformed(np.array(rounded))
-        ticks = np.sort(ticks[(low <= ticks) & (ticks <= high)])
-        return ticks[np.diff(ticks, prepend=-np.inf) > half]
+        values = self.values(np.linspace(low, high, 50 * count))
+        values = values[np.isfinite(values)]
+        if not len(values) or not np.ptp(values):
+            return np.zeros(0)
+        length, best, least = high - low, np.zeros(0), np.inf
+        for rounded in _round_values(values):
+            ticks = np.sort(self.transformed(rounded))
+            ticks = ticks[(low <= ticks) & (ticks <= high)]
+            kept = _apart(ticks, CLOSEST * length / count)
+            widest = np.diff(kept, prepend=low, append=high).max() / length
+            if (cost := widest + THINNING * (len(kept) < len(ticks))) < least:
+                best, least = kept, cost
+        return best
 
 
-def _roundest(low: float, high: float) -> float:
-    """Return the multiple of the largest step of 1, 2 or 5 times a power of ten, between the two."""
-    power = np.ceil(np.log10(max(abs(low), abs(high))))
-    steps = np.outer(10 ** (power - np.arange(16)), [1, 0.5, 0.2]).ravel()
-    multiples = np.ceil(low / steps) * steps
-    return float(multiples[(multiples <= high).argmax()])
+def _round_values(values: Floats) -> Iterator[Floats]:
+    """Yield sets of round numbers over the range of `values`, the simplest first."""
+    sizes = np.log10(np.abs(values[values != 0]))
+    powers = np.arange(np.floor(sizes.min()), np.ceil(sizes.max()) + 1)
+    for multiples in ([1], [1, 3], [1, 2, 5]):
+        positive = np.outer(10**powers, multiples).ravel()
+        yield np.concatenate([-positive, [0], positive])
+    for step in 10 ** np.floor(np.log10(np.ptp(values))) * np.array([2, 1, 0.5, 0.2, 0.1]):
+        yield np.arange(np.floor(values.min() / step), values.max() / step + 1) * step
+
+
+def _apart(ticks: Floats, distance: float) -> Floats:
+    kept: list[float] = []
+    for tick in ticks:
+        if not kept or tick - kept[-1] >= distance:
+            kept.append(tick)
+    return np.array(kept)
 
 
 def _undoing(node: Node) -> list[Step] | None:

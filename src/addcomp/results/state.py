@@ -16,7 +16,7 @@ from addcomp.moments.threads import serial_blas
 from addcomp.results import curves
 from addcomp.results.curves import Quantity
 from addcomp.results.estimands import Band, Estimand
-from addcomp.results.means import adjusted_mean
+from addcomp.results.means import adjusted_mean, for_means_alone, mean_gap
 from addcomp.results.model import Model
 from addcomp.results.raw import raw_columns, target_numbers
 from addcomp.results.sample import Sample, quadratures
@@ -67,6 +67,10 @@ class State:
     def _inferred(self) -> Inferred:
         return Inferred(self._uncertainty, self._checks, self._predictive)
 
+    def _for_curves_alone(self) -> Inferred:
+        predictive = self._predictive and for_means_alone(self._model, self._predictive)
+        return self._inferred._replace(predictive=predictive)
+
     def _predictive_for(self, wanted: str) -> Predictive:
         if self._predictive is None:
             raise saved_without(wanted)
@@ -79,6 +83,8 @@ class State:
             found = adjusted_mean(
                 model, uncertainty, self._predictive_for("adjusted means"), index, derivative
             )
+            if quantity.reference is None and not derivative:
+                return found.through(model.family.link)
         elif quantity.main_effect and not derivative:
             found = curves.with_main_effect(model, uncertainty, index)
         else:
@@ -87,7 +93,12 @@ class State:
 
     def _gap(self, pair: tuple[int, int], quantity: Quantity) -> Estimand:
         """Return the first curve of `pair` less the second."""
-        return quantity.expressed(curves.gap(self._model, self._uncertainty, pair))
+        model, uncertainty = self._model, self._uncertainty
+        if quantity.scale != "response" or not model.family.ratio:
+            return quantity.expressed(curves.gap(model, uncertainty, pair))
+        predictive = self._predictive_for("adjusted means")
+        first, second = (adjusted_mean(model, uncertainty, predictive, index, 0) for index in pair)
+        return quantity.expressed(mean_gap(first, second, predictive.factor.shape[1]))
 
     def _slope(self, index: int) -> Estimand:
         """Return the mean slope of curve number `index`, as a constant function."""

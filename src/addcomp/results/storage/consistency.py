@@ -87,8 +87,15 @@ def check_reports(model: Model, predictive: Predictive | None) -> None:
         shapes = [each.shape for each in (population.nodes, population.shares, population.columns)]
         require(nodes and shapes == [(nodes,), (nodes,), (nodes, size)], "the adjusted means")
         require(population.heights.shape == (curves, size), "the adjusted means")
-        require(predictive.factor.ndim == 2 and len(predictive.factor) == size, "the predictions' errors")
+        rows = size if predictive.whole else model.layout.slices[0].stop + curves + nodes
+        require(predictive.factor.ndim == 2 and len(predictive.factor) == rows, "the predictions' errors")
         require(predictive.slopes.shape == (curves, 2), "the mean slopes")
+
+
+def check_terms(model: Model, predictive: Predictive | None, others: list[Model]) -> None:
+    """Check that the fit has all that predictions need, and that `others` are of its other smooth terms."""
+    require(predictive is None or predictive.whole, "the predictions' errors")
+    require(all(other.layout.terms.target in model.layout.terms.smooths for other in others), "the terms")
 
 
 def _check_effects(model: Model, effects: Effects) -> None:

@@ -35,7 +35,7 @@ from addcomp.moments.absorbed import Contrast
 from addcomp.results.groups import Groups
 from addcomp.results.model import Curve, Model
 from addcomp.results.population import Population
-from addcomp.results.storage.consistency import check_fit, check_part, check_reports, require
+from addcomp.results.storage.consistency import check_fit, check_part, check_reports, check_terms, require
 from addcomp.results.storage.kinds import (
     ARRAY,
     COUNT,
@@ -56,12 +56,13 @@ from addcomp.results.stretches import Stretch
 
 @dataclass(frozen=True)
 class Saved:
-    """All that a file holds."""
+    """All that a file holds. `terms` has the same for other smooth terms as the target."""
 
     model: Model
     uncertainty: Uncertainty
     checks: Checks
     predictive: Predictive | None
+    terms: tuple["Saved", ...] = ()
 
 
 class _BasisKind:
@@ -101,10 +102,16 @@ def _model(schema: Schema, layout: dict[str, Any], **results: Any) -> Model:
     return Model(schema=schema, layout=whole, **results)
 
 
-def _saved(**parts: Any) -> Saved:
+def _saved_term(**parts: Any) -> Saved:
     saved = Saved(**parts)
     check_fit(saved.model, saved.uncertainty, saved.checks)
     check_reports(saved.model, saved.predictive)
+    return saved
+
+
+def _saved(**parts: Any) -> Saved:
+    saved = _saved_term(**parts)
+    check_terms(saved.model, saved.predictive, [term.model for term in saved.terms])
     return saved
 
 
@@ -303,12 +310,17 @@ CHECKS = Record(
     inflation=Entry("inflation", ListOf(NAMED_NUMBERS)),
     equality_test=Entry("equal", NoneOr(TEST), default=None),
 )
-PREDICTIVE = Record(Predictive, covariance_factor=Entry("factor", ARRAY), mean_slopes=Entry("slopes", ARRAY))
-
-FIT = Record(
-    _saved,
-    model=Entry("model", MODEL),
-    uncertainty=Entry("uncertainty", UNCERTAINTY),
-    checks=Entry("checks", CHECKS),
-    predictive=Entry("predictive", NoneOr(PREDICTIVE), default=None),
+PREDICTIVE = Record(
+    Predictive,
+    covariance_factor=Entry("factor", ARRAY),
+    mean_slopes=Entry("slopes", ARRAY),
+    whole=Entry("whole", FLAG, default=True),
 )
+
+_RESULTS = {
+    "model": Entry("model", MODEL),
+    "uncertainty": Entry("uncertainty", UNCERTAINTY),
+    "checks": Entry("checks", CHECKS),
+    "predictive": Entry("predictive", NoneOr(PREDICTIVE), default=None),
+}
+FIT = Record(_saved, **_RESULTS, terms=Entry("terms", ListOf(Record(_saved_term, **_RESULTS)), default=[]))

@@ -1,0 +1,138 @@
+"""A model with its rows and options: solved for its target, and later for any other smooth term."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from addcomp.design.overview import knot_names
+from addcomp.errors import AddcompError
+from addcomp.estimators import Method
+from addcomp.families.family import Family
+from addcomp.families.solving import solve_family
+from addcomp.families.suggestion import least_squares
+from addcomp.inputs.fingerprint import Fingerprint, Fingerprinted
+from addcomp.inputs.prepare import Prepared
+from addcomp.inputs.rows import Rows, Source
+from addcomp.inputs.terms import Smooth
+from addcomp.moments.threads import InMemory, serial_blas
+from addcomp.noise.model import NoiseModel
+from addcomp.results.family import family_results
+from addcomp.results.grid import with_stretches
+from addcomp.results.means import with_population
+from addcomp.results.model import Model
+from addcomp.results.sample import Sample, predictions, with_residuals
+from addcomp.results.smooths import Result, Smooths
+from addcomp.solution import Request, solve_model
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that `addcomp.fit` was given, read and checked. `options` belong to the `method`."""
+
+    prepared: Prepared
+    family: Family | None
+    method: str
+    options: dict[str, Any]
+    noise: NoiseModel
+    knots: Mapping[str, ArrayLike]
+    sigma2: float | None
+    workers: int | None
+
+    @property
+    def source(self) -> Source:
+        """The rows."""
+        data = self.prepared.data
+        return InMemory(data, self.workers) if isinstance(data, Rows) else data
+
+    def solve(self) -> tuple[Result, Smooths]:
+        """Return the target's result, and the means to get that of each other smooth term.
+
+        The rows may be the user's own arrays or files, which may change. So they are checked before reuse.
+        """
+        source = self.source
+        watched = source if isinstance(source, InMemory) else Fingerprinted(**vars(source))
+        result = self._solve_on(watched)
+        if not any(len(term.variables) == 1 for term in self.prepared.schema.terms.smooths):
+            return result, Smooths(result)
+        kept = replace(self, knots={name: np.array(edges) for name, edges in self.knots.items()})
+        again = partial(kept._solve_each, _witness(watched, result))
+        return result, Smooths(result, solve=again, in_memory=isinstance(source, InMemory))
+
+    def _solve_each(
+        self, unchanged: Callable[[], bool], terms: Sequence[Smooth]
+    ) -> Iterator[Callable[[], Result]]:
+        if not unchanged():
+            raise AddcompError(
+                f"The data have been changed since the fit, so {terms[0].label} cannot be estimated from the "
+                "same rows. Fit again, or ask for the terms before changing the data."
+            )
+        return (partial(self._with_target(term)._solve_on, self.source) for term in terms)
+
+    def _with_target(self, target: Smooth) -> "Problem":
+        schema = self.prepared.schema
+        before = schema.terms
+        smooths = tuple(term for term in before.as_typed if term != target)
+        after = replace(before, target=target, smooths=smooths)
+        names = dict(zip((before.target, *before.smooths), knot_names(before), strict=True))
+        knots = {
+            new: self.knots[old]
+            for term, labels in zip((target, *smooths), knot_names(after), strict=True)
+            for old, new in zip(names[term], labels, strict=True)
+            if old in self.knots
+        }
+        return replace(
+            self, prepared=replace(self.prepared, schema=replace(schema, terms=after)), knots=knots
+        )
+
+    def _solve_on(self, source: Source) -> Result:
+        schema, kept = self.prepared.schema, self.prepared.kept
+        method = Method.named(self.method, self.options, schema.terms.target)
+        request = Request(schema, method, self.noise, self.knots, self.sigma2)
+        with serial_blas():
+            if self.family is not None:
+                solved = solve_family(source, request, self.family)
+                solution, (model, sample) = solved.solution, family_results(solved, self.method, source, kept)
+            else:
+                solution, adjustment = solve_model(source, request)
+                model = Model.of(schema, self.method, solution, adjustment)
+                model, sample = replace(model, family=least_squares(source, solution.overview)), None
+                if isinstance(source, InMemory):
+                    sample = Sample.of(model, source, kept, self.prepared.offset)
+                model = with_residuals(model, sample, source)
+            return Result(with_population(with_stretches(model, solution), source), solution, sample)
+
+
+def _witness(source: InMemory | Fingerprinted, result: Result) -> Callable[[], bool]:
+    """Return a test that the rows are still those that gave the `result`."""
+    if isinstance(source, Fingerprinted):
+        return partial(_has_fingerprint, source, source.taken[0])
+    model, sample = result.model, result.sample
+    if model.family.ratio or model.dropped_terms or sample is None:
+        return partial(_has_fingerprint, source, Fingerprint.of(source.rows))
+    # Every term has an unshrunk part, so the residuals vouch for its columns at no cost to the fit.
+    return partial(_has_residuals, source, model, sample, _roles(source.rows))
+
+
+def _has_fingerprint(source: Source, fingerprint: Fingerprint) -> bool:
+    return source.total(Fingerprint.of, "checking") == fingerprint
+
+
+def _has_residuals(source: InMemory, model: Model, sample: Sample, roles: list[Fingerprint]) -> bool:
+    rows = source.rows
+    columns = zip(rows.codes, model.layout.terms.levels, strict=True)
+    # The kernels trust level numbers and finite values, so those come first.
+    if not all(0 <= codes.min() <= codes.max() < len(levels) for codes, levels in columns):
+        return False
+    if _roles(rows) != roles or not all(np.isfinite(column.sum()) for column in rows.numeric):
+        return False
+    return np.array_equal(rows.response - predictions(model, source), sample.residuals)
+
+
+def _roles(rows: Rows) -> list[Fingerprint]:
+    """Return the fingerprint of each column that the residuals do not depend on."""
+    others = (column for name, column in vars(rows).items() if name not in ("response", "numeric", "codes"))
+    return [Fingerprint.of(Rows(column, ())) for column in others if isinstance(column, np.ndarray)]

@@ -1,0 +1,129 @@
+"""A smooth term of two variables, as the fit of the target left it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from addcomp._kernels.moments import Design
+from addcomp.arrays import Floats
+from addcomp.errors import AddcompError
+from addcomp.extras import require
+from addcomp.inference.bands import CHUNK
+from addcomp.inputs.factors import level_name
+from addcomp.inputs.tables import Table
+from addcomp.inputs.terms import Smooth
+from addcomp.results.estimands import checked_level
+from addcomp.results.model import Model
+from addcomp.results.state import outside, warn_beyond
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+SIDE = 60
+"""Points along each side of the default grid."""
+
+FEWEST_ROWS = 0.5
+"""Rows in a cell of the knots, at the density near a point, below which the point is far from the data."""
+
+
+class Surface:
+    """A term ``te(a, b)``, centred over the fitted rows. `Fit.term` gives one.
+
+    It leaves out the main effect of a variable that has a curve of its own in the model.
+    """
+
+    def __init__(self, model: Model, term: Smooth, factor: Floats, degrees: float) -> None:
+        self._model, self._term, self._degrees = model, term, degrees
+        position = model.layout.smooths.index(term)
+        self._bases, self._columns = model.layout.bases[position], model.layout.slices[position]
+        self._factor = factor[self._columns]
+
+    def __repr__(self) -> str:
+        return f"<addcomp surface {self._term.label} in {self._model.schema.formula}>"
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The two variables, as typed."""
+        return tuple(self._model.layout.terms.numeric_labels[v] for v in self._term.variables)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The levels that each have a surface; empty without ``by=``."""
+        return () if self._term.by is None else self._model.layout.terms.levels[self._term.by]
+
+    def surface(self, at: Any = None, level: float = 0.95, *, group: object = None) -> "pd.DataFrame":
+        """Return the surface with pointwise intervals, on the scale of the link.
+
+        `at` is a table with a column for each of `variables`; by default a grid over their ranges. The
+        result has x and y for those two, estimate, se, lower, upper, and whether a point is near the data.
+        """
+        import pandas as pd
+
+        schema, variables = self._model.schema, self._term.variables
+        points = self._grid() if at is None else self._points(at)
+        names = zip("xy", variables, points, strict=True)
+        table: dict[str, Any] = {name: schema.from_numbers(v, values) for name, v, values in names}
+        estimate, se, near = self._values(points, group)
+        half = stdtrit(self._degrees, (1 + checked_level(level)) / 2) * se
+        table |= {"estimate": estimate, "se": se, "lower": estimate - half, "upper": estimate + half}
+        return pd.DataFrame(table | {"near_data": near >= FEWEST_ROWS})
+
+    def plot(
+        self, ax: "Axes | None" = None, *, group: object = None, se: bool = False, **style: Any
+    ) -> "Axes":
+        """Draw the surface, or its standard error `se`, as a map that is blank far from the data.
+
+        `style` goes to Matplotlib's ``contourf``, such as ``cmap`` or ``levels``.
+        """
+        require("matplotlib")
+        from addcomp.results.pages import plot_map
+
+        x, y = self._grid()
+        estimate, errors, near = self._values([x, y], group)
+        shown = np.where(near >= FEWEST_ROWS, errors if se else estimate, np.nan)
+        grids = [each.reshape(SIDE, SIDE) for each in (x, y, shown)]
+        return plot_map(self._model, self._term, grids, ax, style, se=se)
+
+    def _grid(self) -> list[Floats]:
+        sides = (np.linspace(basis.edges[0], basis.edges[-1], SIDE) for basis in self._bases)
+        return [side.ravel() for side in np.meshgrid(*sides)]
+
+    def _points(self, at: Any) -> list[Floats]:
+        columns = Table.of(at).select(self.variables)
+        schema, numeric = self._model.schema, self._model.schema.recipe.numeric
+        kinds = (numeric[v].describe(schema.recipe.by_name) for v in self._term.variables)
+        points = [kind.numbers(column) for kind, column in zip(kinds, columns, strict=True)]
+        if not np.isfinite(points).all():
+            raise AddcompError(f"The values of {' and '.join(self.variables)} in at= must all be finite.")
+        pairs = zip(self.variables, points, self._bases, strict=True)
+        warn_beyond(
+            [name for name, x, b in pairs if not b.periodic and outside(x, b.edges[0], b.edges[-1])], 4
+        )
+        return points
+
+    def _values(self, points: list[Floats], group: object) -> Floats:
+        """Return the estimates, their errors, and the rows near each point: shape (3, points)."""
+        model, population, level = self._model, self._model.population, self._level(group)
+        assert population is not None
+        rows = model.rows * (population.columns.sum(0) + population.heights.mean(0))[self._columns]
+        values = np.empty((3, len(points[0])))
+        for start in range(0, len(points[0]), CHUNK):
+            chunk = [each[start : start + CHUNK] for each in points]
+            count = len(chunk[0])
+            design, padded = Design(count, 1), np.zeros((count, len(rows) + 3))
+            codes = np.full(count, level, np.int32) if self.groups else None
+            design.add_smooth(self._bases, chunk, codes, len(self.groups) or 1)
+            design.add_group_sums(np.arange(count, dtype=np.int32), np.ones(count), padded)
+            dense = padded[:, :-3]
+            errors = np.linalg.norm(dense @ self._factor, axis=1)
+            values[:, start : start + CHUNK] = dense @ model.others[self._columns], errors, dense @ rows
+        return values
+
+    def _level(self, group: object) -> int:
+        if group is None and not self.groups:
+            return 0
+        if group is None or level_name(group) not in self.groups:
+            raise AddcompError(f"group= must be one of {list(self.groups) or [None]}, not {group!r}.")
+        return self.groups.index(level_name(group))
