@@ -12,7 +12,7 @@ from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
 from addcomp.inputs.rows import Grouping, Source
-from addcomp.linear_algebra import independent, root, whiten
+from addcomp.linear_algebra import root
 from addcomp.moments.gram import Moments, Residuals, weighted_gram
 from addcomp.moments.groups import RowScale, group_sums, outer_sum
 from addcomp.noise.cells import Cells
@@ -80,7 +80,7 @@ class Clustered(NoiseModel):
         own, degrees = adjustment.joint.variance if known is None else known * (1 - rho), _degrees(ways)
         shared = sum(odds * way.intercepts.shared for way, odds in zip(ways, _odds(adjustment), strict=True))
         modelled = own * (adjustment.moments.gram + shared)
-        sandwich = adjustment.reduced(self.sandwich(source, adjustment, *joint_residuals(adjustment)))
+        sandwich = self._reduced(source, adjustment, *joint_residuals(adjustment)).covariance
         working, ratio = raised(adjustment, adjustment.reduced(modelled), sandwich, degrees)
         blurred = adjustment.everywhere(ratio * adjustment.slow_ratios(modelled).max(initial=own / (1 - rho)))
         description = " and ".join(f"{way.count:,}" for way in ways) + " clusters"
@@ -100,9 +100,11 @@ class Clustered(NoiseModel):
     def correction_of(
         self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
     ) -> Correction | None:
-        """Return CR2 for each way, less CR1 for their intersections."""
-        if self.correction == "CR1":
-            return None
+        """Return CR2, unless CR1 is asked for."""
+        return None if self.correction == "CR1" else self._reduced(source, adjustment, residuals, edf)
+
+    def _reduced(self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float) -> Correction:
+        """Return the bias-reduced sandwich: CR2 for each way, less CR1 for their intersections."""
         ways, factor, plain = _ways(adjustment), _row_factor(adjustment, edf), self.correction == "CR2"
         total, laws = np.zeros_like(adjustment.moments.gram), []
         for way, odds in zip(ways, _odds(adjustment), strict=True):
@@ -111,9 +113,10 @@ class Clustered(NoiseModel):
             laws.append(law)
         covariance = adjustment.reduced(total - factor * self._overlap(source, adjustment, residuals))
         if len(ways) > 1:
-            covariance = _positive_part(
-                covariance, adjustment.joint.gram[:-1, :-1] + np.diag(adjustment.joint.penalty)
-            )
+            # The difference can have negative variances. They are raised to 0 among the fitted directions.
+            hat = Hat.of(adjustment, edf)
+            negative = hat.coordinates @ root(-hat.basis.T @ covariance @ hat.basis)
+            covariance += negative @ negative.T
         return Correction(covariance, laws, not plain and _degrees(ways) + 1 >= MANY_CLUSTERS)
 
     def _overlap(self, source: Source, adjustment: Adjustment, residuals: Residuals) -> Floats | float:
@@ -152,14 +155,6 @@ def _row_factor(adjustment: Adjustment, edf: float) -> float:
 def _between(source: Source, sums: Floats) -> Floats:
     """Return ``G / (G - 1)`` times the sum of s s' over the G rows of `sums`."""
     return outer_sum(source, sums, np.full(len(sums), len(sums) / (len(sums) - 1)))
-
-
-def _positive_part(covariance: Floats, metric: Floats) -> Floats:
-    """Return `covariance` without its negative eigenvalues relative to `metric`, in whatever basis."""
-    kept, factor = independent(metric)
-    white = whiten(factor, whiten(factor, covariance[kept][:, kept]).T)
-    positive = whiten(factor, metric[kept]).T @ root(white)
-    return np.asarray(positive @ positive.T)
 
 
 def cluster_sums(

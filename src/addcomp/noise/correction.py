@@ -28,7 +28,7 @@ class Correction:
     Attributes
     ----------
     covariance : ndarray
-        Positive semidefinite. The share that it misses is to be taken from the modelled covariance.
+        The share that it misses is to be taken from the modelled covariance.
     laws : sequence of Law
         One for each way in which the rows are grouped. The worst counts.
     conventional : bool
