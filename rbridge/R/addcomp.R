@@ -31,7 +31,8 @@
 #' @param ... Options of the estimator: `method`, `"average"` or `"select"`; `sigma2`, a known noise
 #'   variance; `workers`, the most threads to use; and for
 #'   `method = "select"`, `collection` (see [model_collection()]), `theta`, `penalty` and `assume`.
-#' @param noise `"auto"`, `"equal"`, `"heteroscedastic"`, [noise_clustered()] or [noise_ar1()].
+#' @param noise `"auto"`, `"equal"`, `"heteroscedastic"`, [noise_clustered()], [noise_serial()],
+#'   [noise_survey()] or [noise_ar1()].
 #' @param knots A list, named by variables, of cell edges as [knots()] returns them. For a cyclic
 #'   term the first and last are its period, and two alone leave the cells to be chosen.
 #' @return An object of class `addcomp`, which [saveRDS()] can store.

@@ -47,7 +47,7 @@ def fit(
         Average over many models, or select one under the trace penalty.
     weights : str or array_like, optional
         Precision weights: a row's noise variance is ``sigma2 / weight``.
-    noise : {"auto", "equal", "heteroscedastic"}, Clustered or AR1
+    noise : {"auto", "equal", "heteroscedastic"}, Clustered, Serial, Survey or AR1
         By default, unequal variances are allowed for when the residuals show them.
     progress : bool, optional
         Whether reading in chunks shows a bar; by default, once it takes long.

@@ -16,6 +16,9 @@ FORMULA = "log(y) ~ s(x) + s(sqrt(a)) + factor(g) * b"
 CASES = {
     "": {},
     ", weights = w, noise = noise_clustered(id)": {"weights": "w", "noise": addcomp.Clustered("id")},
+    ", noise = noise_clustered(id, g)": {"noise": addcomp.Clustered("id", "g")},
+    ", noise = noise_serial(a, g, lags = 40)": {"noise": addcomp.Serial("a", "g", 40)},
+    ", weights = w, noise = noise_survey(g, id)": {"weights": "w", "noise": addcomp.Survey("g", "id")},
     ", noise = noise_ar1(a)": {"noise": addcomp.AR1("a")},
     ", target = 'a', method = 'select', theta = 1": {"target": "a", "method": "select", "theta": 1.0},
 }

@@ -103,7 +103,9 @@ class Clustered(NoiseModel):
         """Return CR2, unless CR1 is asked for."""
         return None if self.correction == "CR1" else self._reduced(source, adjustment, residuals, edf)
 
-    def _reduced(self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float) -> Correction:
+    def _reduced(
+        self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
+    ) -> Correction:
         """Return the bias-reduced sandwich: CR2 for each way, less CR1 for their intersections."""
         ways, factor, plain = _ways(adjustment), _row_factor(adjustment, edf), self.correction == "CR2"
         total, laws = np.zeros_like(adjustment.moments.gram), []

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
+from numbers import Real
 from operator import attrgetter
 
 import numpy as np
@@ -57,7 +57,9 @@ class Serial(NoiseModel):
     lags: int | None = None
 
     def __post_init__(self) -> None:
-        if self.lags is not None and not (isinstance(self.lags, Integral) and self.lags >= 0):
+        if self.lags is not None and not (
+            isinstance(self.lags, Real) and self.lags >= 0 and self.lags % 1 == 0
+        ):
             raise AddcompError(f"lags must be a whole number, 0 or more, not {self.lags!r}.")
 
     def roles(self) -> dict[str, ArrayLike | None]:

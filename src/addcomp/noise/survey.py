@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,10 +37,18 @@ class Survey(NoiseModel):
         The column that holds each row's stratum, or one label a row. By default there is one stratum.
     clusters : str or array_like, optional
         The primary sampling units, whose labels may repeat from one stratum to the next. By default, rows.
+    correction : {"auto", "none"}
+        By default the degrees of freedom are lowered where few clusters carry a result, as in `Clustered`.
+        With "none" they are the clusters less the strata.
     """
 
     strata: ArrayLike | None = None
     clusters: ArrayLike | None = None
+    correction: Literal["auto", "none"] = "auto"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.correction, str) and self.correction in ("auto", "none")):
+            raise AddcompError(f"correction must be 'auto' or 'none', not {self.correction!r}.")
 
     def roles(self) -> dict[str, ArrayLike | None]:
         """Return the clusters and the strata."""
@@ -107,7 +116,7 @@ class Survey(NoiseModel):
     ) -> Correction | None:
         """Return the scatter of the clusters' scores under CR2."""
         design, rho = _sampled(adjustment), adjustment.rho or 0.0
-        if design.way is None:
+        if design.way is None or self.correction == "none":
             return None
         scores, law = design.way.lifted(source, adjustment, residuals, edf, rho / (1 - rho))
         # CR2 has made up for the overall mean already.
