@@ -1,12 +1,13 @@
 """Coverage of the bands, and size and power of the tests, by simulation.
 
-python benchmarks/calibration.py [bands] [noise] [size] [power] [--draws 2000]
+python benchmarks/calibration.py [bands] [noise] [size] [declared] [power] [--draws 2000]
 """
 
 import argparse
 
 import numpy as np
 import pandas as pd
+from dependence import DESIGNS, dependent
 from scipy.signal import lfilter
 from scipy.special import ndtr
 from suites import ROUGH, SMOOTH, Case, simulate, unit
@@ -106,6 +107,28 @@ def size(draws):
     )
 
 
+def findings(arguments, **options):
+    """What a fit claims about a curve and a coefficient that are both zero."""
+    fit, at = addcomp.fit(**arguments, **options), np.quantile(arguments["data"]["x"], [0.5, 0.1, 0.3, 0.7, 0.9])
+    contrasts = fit.curve(at[1:], reference=at[0])
+    return {
+        **{test: fit.test(test).pvalue < 0.05 for test in ("zero", "linear")},
+        "coefficient": fit.coefficients.loc["t", "pvalue"] < 0.05,
+        "contrasts": (contrasts["lower"].gt(0) | contrasts["upper"].lt(0)).mean(),
+        "breaks": len(fit.finding().breaks) > 0,
+    }
+
+
+def declared(draws, names=DESIGNS):
+    rows = [
+        {"design": name, "method": method, **findings(dependent(name, draw), method=method)}
+        for name in names
+        for method in METHODS
+        for draw in range(draws // 8)
+    ]
+    show("False findings", pd.DataFrame(rows).groupby(["design", "method"], sort=False).mean())
+
+
 def power(draws):
     from mgcv_fits import pvalue
 
@@ -123,7 +146,7 @@ def power(draws):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (bands, noise, size, power)}
+    parts = {part.__name__: part for part in (bands, noise, size, declared, power)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--draws", type=int, default=2000)
