@@ -109,7 +109,10 @@ def size(draws):
 
 def findings(arguments, **options):
     """What a fit claims about a curve and a coefficient that are both zero."""
-    fit, at = addcomp.fit(**arguments, **options), np.quantile(arguments["data"]["x"], [0.5, 0.1, 0.3, 0.7, 0.9])
+    fit, at = (
+        addcomp.fit(**arguments, **options),
+        np.quantile(arguments["data"]["x"], [0.5, 0.1, 0.3, 0.7, 0.9]),
+    )
     contrasts = fit.curve(at[1:], reference=at[0])
     return {
         **{test: fit.test(test).pvalue < 0.05 for test in ("zero", "linear")},

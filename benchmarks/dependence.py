@@ -28,7 +28,9 @@ def clustered(random, count, *, spread=1, by_cluster=False, slopes=0.0, rows=400
 def two_way(random, firms=30, years=12):
     firm, year = np.divmod(np.arange(firms * years), years)
     x, t, error = (
-        random.standard_normal(firms)[firm] + random.standard_normal(years)[year] + random.standard_normal(len(firm))
+        random.standard_normal(firms)[firm]
+        + random.standard_normal(years)[year]
+        + random.standard_normal(len(firm))
         for _ in range(3)
     )
     return {"x": x, "t": t, "z": error}, {"noise": addcomp.Clustered(firm, year)}

@@ -19,6 +19,7 @@ from addcomp.limits import MAX_COLUMNS
 from addcomp.linear_algebra import solve
 from addcomp.moments.gram import Residuals
 from addcomp.noise.correction import Correction
+from addcomp.noise.hat import cautious_residuals
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.projection.adjustment import Adjustment, Plan, adjust
 from addcomp.projection.joint import Joint
@@ -208,6 +209,8 @@ def _with_sandwich(source: Source, noise: NoiseModel, adjustment: Adjustment, so
     # Without noise the residuals are smaller still than the rounding error of the scores.
     floor = VARIANCE_FLOOR * moments.gram
     sandwich = adjustment.reduced(noise.sandwich(source, adjustment, residuals, solution.edf) + floor)
+    if adjustment.correlation is not None and (working := solution.noise.working) is not None:
+        residuals = cautious_residuals(adjustment, solution.coefficients, solution.edf, working)
     if correction := noise.correction_of(source, adjustment, residuals, solution.edf):
         correction = replace(correction, covariance=correction.covariance + adjustment.reduced(floor))
     return replace(solution, sandwich=sandwich, correction=correction)

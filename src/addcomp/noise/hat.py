@@ -12,6 +12,9 @@ from addcomp.moments.gram import Residuals
 from addcomp.projection.adjustment import Adjustment
 from addcomp.projection.slow import slow_rotation
 
+CLEAR_DETAIL = 50.0
+"""The chi-squared from which detail counts as real. It is high, since the working covariance may be low."""
+
 FITTED_FROM = 0.5
 """The leverage from which a shrunk column counts as fitted."""
 
@@ -71,3 +74,19 @@ class Hat:
         scores = columns.from_raw(moments.gram @ residuals.combination)[:-1]
         fitted = columns.to_raw(self.basis @ (scores @ self.basis))
         return Residuals.centred(residuals.combination - fitted, moments)
+
+
+def cautious_residuals(
+    adjustment: Adjustment, coefficients: Floats, edf: float, working: Floats
+) -> Residuals:
+    """Return the residuals of the joint fit's columns, with doubtful detail of the curves left in them.
+
+    Detail beyond the `Hat` may be noise that the curve has followed, which a sandwich must see. The share
+    ``CLEAR_DETAIL / chi-squared`` of it is put back, with chi-squared under the `working` covariance.
+    """
+    joint, hat = adjustment.joint, Hat.of(adjustment, edf)
+    curves = coefficients * (np.arange(len(coefficients)) >= joint.columns.nuisance_size)
+    detail = curves - hat.basis @ (curves @ hat.coordinates)
+    squares, variance = detail @ joint.gram[:-1, :-1] @ detail, detail @ working @ detail
+    doubt = 1.0 if squares**2 <= CLEAR_DETAIL * abs(variance) else CLEAR_DETAIL * variance / squares**2
+    return Residuals.of(joint.columns.to_raw(coefficients - doubt * detail), adjustment.moments)
