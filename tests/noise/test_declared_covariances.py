@@ -104,23 +104,23 @@ def test_effects_within_clusters_cost_no_degrees_of_freedom(data, effects):
 
 
 @pytest.mark.parametrize(
-    ("noise", "factor", "column", "tolerance"),
+    ("noise", "factor", "tolerance"),
     [
-        (Clustered("few"), "pair", slice(None), 1e-6),
-        (Clustered("few", correction="CR1"), "year", slice(None), 1e-6),
-        (Clustered("firm", "year", "CR1"), "firm", slice(None), 1e-6),
-        (Survey("stratum", "firm", "none"), "year", slice(None), 1e-6),
-        (Serial("day", lags=5), "year", slice(2), 1e-6),
-        # The leverage of an absorbed factor that crosses the clusters is taken as even.
-        (Clustered("few"), "year", slice(None), 0.02),
-        (Serial("day"), "year", slice(None), 0.02),
+        (Clustered("few"), "pair", 1e-6),
+        (Clustered("few", correction="CR2"), "year", 1e-6),
+        (Clustered("firm", "year", "CR2"), "firm", 1e-6),
+        # These corrections depend on rho, whose estimate is approximate beside an absorbed factor.
+        (Clustered("few"), "year", 0.03),
+        (Clustered("firm"), "year", 0.01),
+        (Serial("day"), "year", 0.01),
+        (Survey("stratum", "firm"), "year", 0.01),
     ],
 )
-def test_absorbing_a_factor_changes_no_result(data, noise, factor, column, tolerance):
+def test_absorbing_a_factor_changes_no_result(data, noise, factor, tolerance):
     terms = f"+ factor({factor})", f"| {factor}"
     fits = [addcomp.fit(f"z ~ s(x, df=3) + v {term}", data, noise=noise) for term in terms]
-    assert_allclose(*(fit.coefficients.loc["v"].iloc[column] for fit in fits), rtol=tolerance)
-    assert_allclose(*(fit.curve([-1, 1], reference=0)["se"] for fit in fits), rtol=tolerance)
+    assert_allclose(*(fit.coefficients.loc["v"] for fit in fits), rtol=tolerance)
+    assert_allclose(*(fit.curve([-1, 1], reference=0) for fit in fits), rtol=tolerance)
 
 
 def test_serial_noise_equals_statsmodels(data):

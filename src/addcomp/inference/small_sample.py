@@ -34,6 +34,10 @@ def corrected(
     )
     share = np.sqrt(np.append(np.full(size, missed), own_missed))
     robust = maps @ correction.covariance @ maps.T + share[:, None] * modelled * share
+    # A two-way sandwich can give a factor's effect a negative variance.
+    robust += np.diag(
+        (modelled - robust).diagonal() * (robust.diagonal() < 0) * (np.arange(len(maps)) >= size)
+    )
     degrees, own = min(degrees, most), np.minimum(own, most)
     if conventional is None or not correction.conventional:
         return robust, degrees, own

@@ -128,9 +128,11 @@ class Absorbed:
         The penalty of a random level has a score as well, ``M' Z' S 1``. It goes to the group that holds
         most of the level, so that for a level within one group the two cancel.
         """
-        crossed = source.total(partial(_crossed, layout, self.effects, grouping, scale, len(sums)), "groups")
+        crossed = source.total(
+            partial(crossed_sums, layout, self.effects, grouping, scale, len(sums)), "groups"
+        )
         if self.effects.random:
-            shares = partial(_crossed, layout, self.effects, grouping, Layout.weights, len(sums))
+            shares = partial(crossed_sums, layout, self.effects, grouping, Layout.weights, len(sums))
             own = np.arange(self.effects.random[0].start, self.effects.size)
             homes = abs(source.total(shares, "groups")).tocsc().argmax(0)[own]
             crossed = crossed - scipy.sparse.csr_array((crossed.sum(0)[own], (homes, own)), crossed.shape)
@@ -182,7 +184,7 @@ def _products(layout: Layout, effects: Effects, scale: RowScale, rows: Rows, eac
     return Products.of(effects, rows, scale(layout, rows), each)
 
 
-def _crossed(
+def crossed_sums(
     layout: Layout, effects: Effects, grouping: Grouping, scale: RowScale, groups: int, rows: Rows
 ) -> Sparse:
     """Return the sparse ``G' S Z``."""

@@ -1,6 +1,7 @@
 """Noise that is correlated within clusters, in one way or two."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 from typing import Literal
 
@@ -17,8 +18,8 @@ from addcomp.moments.gram import Moments, Residuals, weighted_gram
 from addcomp.moments.groups import RowScale, group_sums, outer_sum
 from addcomp.noise.cells import Cells
 from addcomp.noise.correction import Correction
-from addcomp.noise.excess import joint_residuals, raised
-from addcomp.noise.hat import Hat
+from addcomp.noise.excess import raised
+from addcomp.noise.hat import Hat, has_few_effects
 from addcomp.noise.leverage import Leverages
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.noise.nesting import nested_factors, nested_parameters, nested_terms
@@ -80,8 +81,8 @@ class Clustered(NoiseModel):
         own, degrees = adjustment.joint.variance if known is None else known * (1 - rho), _degrees(ways)
         shared = sum(odds * way.intercepts.shared for way, odds in zip(ways, _odds(adjustment), strict=True))
         modelled = own * (adjustment.moments.gram + shared)
-        sandwich = self._reduced(source, adjustment, *joint_residuals(adjustment)).covariance
-        working, ratio = raised(adjustment, adjustment.reduced(modelled), sandwich, degrees)
+        sandwich = partial(self.sandwich, source, adjustment)
+        working, ratio = raised(adjustment, modelled, sandwich, degrees)
         blurred = adjustment.everywhere(ratio * adjustment.slow_ratios(modelled).max(initial=own / (1 - rho)))
         description = " and ".join(f"{way.count:,}" for way in ways) + " clusters"
         description += f", with a correlation of {rho:.2f} within them" if len(ways) == 1 else ", two-way"
@@ -100,13 +101,9 @@ class Clustered(NoiseModel):
     def correction_of(
         self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
     ) -> Correction | None:
-        """Return CR2, unless CR1 is asked for."""
-        return None if self.correction == "CR1" else self._reduced(source, adjustment, residuals, edf)
-
-    def _reduced(
-        self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
-    ) -> Correction:
-        """Return the bias-reduced sandwich: CR2 for each way, less CR1 for their intersections."""
+        """Return CR2 for each way, less CR1 for their intersections."""
+        if self.correction == "CR1":
+            return None
         ways, factor, plain = _ways(adjustment), _row_factor(adjustment, edf), self.correction == "CR2"
         total, laws = np.zeros_like(adjustment.moments.gram), []
         for way, odds in zip(ways, _odds(adjustment), strict=True):
@@ -115,8 +112,9 @@ class Clustered(NoiseModel):
             laws.append(law)
         covariance = adjustment.reduced(total - factor * self._overlap(source, adjustment, residuals))
         if len(ways) > 1:
-            # The difference can have negative variances. They are raised to 0 among the fitted directions.
-            hat = Hat.of(adjustment, edf)
+            # The difference can have negative variances. Apart from factors' effects, they are raised to 0.
+            layout = adjustment.layout
+            hat = Hat.of(adjustment, edf, nested_terms(layout, set(range(len(layout.terms.levels)))))
             negative = hat.coordinates @ root(-hat.basis.T @ covariance @ hat.basis)
             covariance += negative @ negative.T
         return Correction(covariance, laws, not plain and _degrees(ways) + 1 >= MANY_CLUSTERS)
@@ -252,18 +250,25 @@ class Way:
     ) -> tuple[Floats, Leverages]:
         """Return the clusters' raw scores under CR2, and their law if a cluster shares `odds` of noise."""
         layout, moments = adjustment.layout, adjustment.moments
-        hat = Hat.of(adjustment, edf, nested_terms(layout, self.nested))
-        sums, totals = cluster_sums(source, layout, moments, Layout.weights, self.grouping)
-        leverages = Leverages.of(source, adjustment, hat, self.grouping, sums * np.sqrt(odds), totals)
+        if has_few_effects(adjustment) and not self.nested.issuperset(layout.terms.absorbed):
+            hat, crossing = Hat.of(adjustment, edf).with_effects(source, adjustment), 1.0
+        else:
+            # Absorbed levels that cross the clusters are taken to have an even leverage.
+            within = 0 if moments.absorbed is None else moments.absorbed.rank_of(self.nested)
+            hat, crossing = (
+                Hat.of(adjustment, edf, nested_terms(layout, self.nested)),
+                (moments.rows - within) / moments.spare,
+            )
+        sums, weights = cluster_sums(source, layout, moments, Layout.weights, self.grouping)
+        totals = hat.sums(source, adjustment, sums, self.grouping, Layout.weights) * np.sqrt(odds)
+        leverages = Leverages.of(source, adjustment, hat, self.grouping, totals, weights)
         clean = hat.removed_from(residuals, adjustment)
         scores = cluster_sums(source, layout, moments, clean.scores, self.grouping)[0]
-        # The hat holds neither absorbed levels nor the leverage of the clusters that were not examined.
-        within = 0 if moments.absorbed is None else moments.absorbed.rank_of(self.nested)
-        crossing = (moments.rows - within) / moments.spare
+        along = hat.sums(source, adjustment, scores, self.grouping, clean.scores)
         factor = (
             self.count / (self.count - 1) * (moments.rows - 1) / max(moments.rows - hat.basis.shape[1], 1)
         )
-        return leverages.lifted(scores, adjustment, factor) * np.sqrt(crossing), leverages
+        return leverages.lifted(scores, along, factor) * np.sqrt(crossing), leverages
 
 
 @dataclass(frozen=True)

@@ -60,36 +60,32 @@ class Leverages:
         adjustment: Adjustment,
         hat: Hat,
         grouping: Grouping,
-        sums: Floats,
+        totals: Floats,
         weights: Floats,
     ) -> "Leverages":
-        """Examine the clusters with the most `weights`; `sums` are those of their rows, times root odds."""
-        layout, columns = adjustment.layout, adjustment.joint.columns
-        raw = np.column_stack([columns.to_raw(column) for column in hat.basis.T])
-        most = min(MOST_EXAMINED, MOST_ENTRIES // raw.size)
+        """Examine the clusters with the most `weights`; `totals` are those of all clusters."""
+        size, width = hat.basis.shape[1], adjustment.layout.size
+        most = min(MOST_EXAMINED, MOST_ENTRIES // (size * width))
         # Clusters that tie with the first one left out go with it, so that no label decides.
-        examined = np.flatnonzero(
-            weights > (np.sort(weights)[-most - 1] * (1 + 1e-9) if most < len(sums) else 0)
-        )
-        places = np.full(len(sums), len(examined), np.int32)
+        least = np.sort(weights)[-most - 1] * (1 + 1e-9) if most < len(weights) else 0
+        examined = np.flatnonzero(weights > least)
+        places = np.full(len(weights), len(examined), np.int32)
         places[examined] = np.arange(len(examined))
-        products = np.zeros((0, raw.shape[1], layout.size))
+        products, leverage = np.zeros((0, size, width)), np.zeros((0, size, size))
         if len(examined):
-            products = _products(source, adjustment, hat, partial(_place, grouping, places), len(examined))
-        leverage = products @ raw
+            products, leverage = _products(
+                source, adjustment, hat, partial(_place, grouping, places), len(examined)
+            )
         values, vectors = np.linalg.eigh(leverage)
         left = np.sqrt(np.clip(1 - values, FULL_LEVERAGE, 1))
         lifts = np.where(1 - values > FULL_LEVERAGE, 1 / (left * (1 + left)), -1.0)
-        lift, totals = (vectors * lifts[:, None]) @ vectors.swapaxes(1, 2), sums @ raw
-        others = len(sums) - len(examined)
+        lift, others = (vectors * lifts[:, None]) @ vectors.swapaxes(1, 2), len(weights) - len(examined)
         return cls(hat, examined, others, products, leverage, lift, totals[examined], totals.T @ totals)
 
-    def lifted(self, scores: Floats, adjustment: Adjustment, factor: float) -> Floats:
-        """Return the clusters' raw `scores` under CR2; those not examined get the root of `factor`."""
-        own = scores[self.examined]
-        along = adjustment.joint.columns.from_raw(own.T)[:-1].T @ self.hat.basis
-        lifted = scores * np.sqrt(factor)
-        lifted[self.examined] = own + (along[:, None] @ self.lift @ self.products)[:, 0]
+    def lifted(self, scores: Floats, along: Floats, factor: float) -> Floats:
+        """Return the clusters' raw `scores` under CR2, given those `along` Z. The rest get root `factor`."""
+        lifted, own = scores * np.sqrt(factor), self.examined
+        lifted[own] = scores[own] + (along[own, None] @ self.lift @ self.products)[:, 0]
         return np.asarray(lifted)
 
     def __call__(self, maps: Floats) -> tuple[Floats, Floats]:
@@ -120,14 +116,19 @@ def _place(grouping: Grouping, places: Codes, rows: Rows) -> Codes:
     return places[grouping(rows)]
 
 
-def _products(source: Source, adjustment: Adjustment, hat: Hat, places: Grouping, count: int) -> Floats:
-    """Return ``B_g' W Z_g`` for the first `count` groups of `places`, in one pass unless B is centred."""
+def _products(
+    source: Source, adjustment: Adjustment, hat: Hat, places: Grouping, count: int
+) -> tuple[Floats, Floats]:
+    """Return ``B_g' W Z_g`` and M for the first `count` `places`, in one pass unless B is centred."""
     layout, absorbed, columns = adjustment.layout, adjustment.moments.absorbed, hat.columns(adjustment)
     sums = source.total(partial(_chunk_products, layout, columns, places, count), "leverage")[..., :-3]
     if absorbed is not None:
         pairs = zip(sums, columns, strict=True)
         sums = np.array([absorbed.centre_sums(source, layout, each, places, z.scores) for each, z in pairs])
-    return sums[:, :count].swapaxes(0, 1)
+    leverage = [
+        hat.sums(source, adjustment, each, places, z.scores) for each, z in zip(sums, columns, strict=True)
+    ]
+    return sums[:, :count].swapaxes(0, 1), np.array(leverage)[:, :count].swapaxes(0, 1)
 
 
 def _chunk_products(

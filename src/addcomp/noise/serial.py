@@ -22,8 +22,8 @@ from addcomp.noise.autoregressive import Neighbours, Pairs, gap_classes
 from addcomp.noise.cells import Cells
 from addcomp.noise.clustered import cluster_sums
 from addcomp.noise.correction import Correction
-from addcomp.noise.excess import joint_residuals, raised
-from addcomp.noise.hat import Hat
+from addcomp.noise.excess import raised
+from addcomp.noise.hat import Hat, has_few_effects
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.noise.order import Timeline, refuse_ties, whole_steps
 from addcomp.projection.adjustment import Adjustment
@@ -86,11 +86,22 @@ class Serial(NoiseModel):
         refuse_ties(moments.rows - len(cells))
         steps = whole_steps(np.where(np.diff(cells.first) == 0, np.diff(cells.second), np.inf))
         design, weights = cluster_sums(source, layout, moments, Layout.weights, cells)
+        weights = weights.copy()  # It may be a column of the design.
         design /= np.sqrt(weights)[:, None]
         by_gap = {gap: _pairs(design, np.flatnonzero(linked)) for gap, linked in gap_classes(steps).items()}
         usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0.0
         lags = round(BANDWIDTH * np.sqrt(len(cells)) * usual) if self.lags is None else int(self.lags)
-        return Ordered(layout, None, by_gap, None, False, design=design, timeline=Timeline(steps, lags))
+        return Ordered(
+            layout,
+            None,
+            by_gap,
+            None,
+            False,
+            cells=cells,
+            weights=weights,
+            design=design,
+            timeline=Timeline(steps, lags),
+        )
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Model the scores' covariance as that under AR(1) noise, raised to the sandwich."""
@@ -98,8 +109,8 @@ class Serial(NoiseModel):
         variance, degrees = adjustment.variance(known)
         degrees = min(degrees, rows.degrees(adjustment), rows.timeline.degrees(np.ones(len(rows.design))))
         modelled = variance * rows.form(partial(rows.timeline.correlated, rho), np.ones(1))
-        sandwich = adjustment.reduced(self.sandwich(source, adjustment, *joint_residuals(adjustment)))
-        working, ratio = raised(adjustment, adjustment.reduced(modelled), sandwich, degrees)
+        sandwich = partial(self.sandwich, source, adjustment)
+        working, ratio = raised(adjustment, modelled, sandwich, degrees)
         blurred = adjustment.everywhere(ratio * adjustment.slow_ratios(modelled).max(initial=variance))
         description = (
             f"serial over {rows.timeline.lags:,} lags, with a correlation of {rho:.2f} between neighbours"
@@ -117,7 +128,9 @@ class Serial(NoiseModel):
         """Return the sandwich with its law under AR(1) noise."""
         rows, hat = _ordered(adjustment), Hat.of(adjustment, edf)
         sandwich = self.sandwich(source, adjustment, hat.removed_from(residuals, adjustment), edf)
-        design = rows.design @ np.column_stack([column.combination for column in hat.columns(adjustment)])
+        hat = hat.with_effects(source, adjustment) if has_few_effects(adjustment) else hat
+        roots = np.sqrt(rows.weights)[:, None]
+        design = hat.sums(source, adjustment, rows.design * roots, rows.cells, Layout.weights) / roots
         law = _Law(hat, design, rows.timeline, adjustment.rho or 0.0)
         return Correction(adjustment.reduced(sandwich), [law], self.lags is not None)
 
@@ -126,6 +139,8 @@ class Serial(NoiseModel):
 class Ordered(Neighbours):
     """The neighbours, with the rows themselves: `design` is ``sqrt(w) B`` in order, less absorbed means."""
 
+    cells: Cells
+    weights: Floats
     design: Floats
     timeline: Timeline
 

@@ -20,7 +20,7 @@ from addcomp.moments.groups import RowScale, outer_sum
 from addcomp.noise.cells import Cells
 from addcomp.noise.clustered import RandomIntercepts, Way, cluster_sums
 from addcomp.noise.correction import Correction
-from addcomp.noise.excess import joint_residuals, raised
+from addcomp.noise.excess import raised
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.projection.adjustment import Adjustment
 
@@ -85,8 +85,8 @@ class Survey(NoiseModel):
         if design.units is not None:
             sums = cluster_sums(source, layout, adjustment.moments, Layout.weights, design.units)[0]
             modelled = modelled + outer_sum(source, sums, np.full(len(sums), rho / (1 - rho)))
-        sandwich = adjustment.reduced(self.sandwich(source, adjustment, *joint_residuals(adjustment)))
-        working, ratio = raised(adjustment, own * adjustment.reduced(modelled), sandwich, design.degrees)
+        sandwich = partial(self.sandwich, source, adjustment)
+        working, ratio = raised(adjustment, own * modelled, sandwich, design.degrees)
         slow = own * ratio * adjustment.slow_ratios(modelled).max(initial=1 / (1 - rho))
         # Where a few heavy rows make up a sub-cell, its mean is no better than they are.
         squares = np.split(
