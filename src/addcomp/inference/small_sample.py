@@ -4,6 +4,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
+from addcomp.inference.tests import alternatives
+from addcomp.linear_algebra import independent, whiten
 from addcomp.noise.correction import equivalent_degrees, quadratic
 from addcomp.projection.oblique import Projection
 from addcomp.projection.target import Target
@@ -11,6 +13,9 @@ from addcomp.solution import Solution
 
 PROBES = np.linspace(0.04, 0.96, 12)
 """Quantiles of x at which a curve's correction is found. Its bands take the mean."""
+
+SLOW_TESTS = 3
+"""The alternatives that have most of a test's level."""
 
 LEAST_SHARE = 0.01
 """Share of the corrected variance below which a conventional one is void, as two-way ones can be."""
@@ -63,10 +68,15 @@ def _quantiles(target: Target) -> Floats:
 def for_tests(solution: Solution, target: Target) -> tuple[Floats | None, float]:
     """Return the robust covariance of a curve's score, if there is one, and its degrees of freedom.
 
-    The correction is that of the slope, which has the largest part in the tests.
+    The correction is the mean over those of the slowest alternatives that were fitted.
     """
-    line = target.coordinates(target.basis.interpolate(lambda x: target.unit(x)[:, None]))
-    return robust_scores(solution, target.projection, line)
+    projection = target.projection
+    if solution.correction is None:
+        return robust_scores(solution, projection, projection.information[:, :0])
+    count = int(np.clip(round(np.mean([each.finding.edf for each in solution.estimates])), 1, SLOW_TESTS))
+    slow = target.coordinates(target.basis.interpolate(lambda x: alternatives(target, x)[:, :count]))
+    kept, factor = independent(slow.T @ projection.information @ slow)
+    return robust_scores(solution, projection, whiten(factor, slow[:, kept].T).T if len(kept) else slow)
 
 
 def robust_scores(solution: Solution, projection: Projection, probes: Floats) -> tuple[Floats | None, float]:

@@ -73,7 +73,7 @@ def _towards(
         working[own, own] += added @ added.T
         waves = slow[:, 1:] @ (joint.coefficients[own] @ rotation)[1:]
         along, variance = (working @ waves) @ slow @ rotation.T, waves @ working @ waves + TINY
-        lacking = max(waves @ sandwich @ waves / variance - 1, 0) / (1 + PRIOR_DEGREES / degrees)
+        lacking = max(float(waves @ sandwich @ waves / variance) - 1, 0) / (1 + PRIOR_DEGREES / degrees)
         working[own, own] += np.outer(along, along / variance) * lacking
         largest = max(largest, 1 + float(excess.max(initial=0.0)))
     return working, largest
