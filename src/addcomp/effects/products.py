@@ -10,6 +10,10 @@ import scipy
 from addcomp.arrays import Floats, Indices
 from addcomp.effects.design import Effect, Effects, Sparse, matrix
 from addcomp.inputs.rows import Each, Rows
+from addcomp.inputs.terms import INTERCEPT
+
+NO_LEAD = Effect("", -1, 0, 0, (INTERCEPT,), random=False)
+"""A lead without levels, for equations of which no part is block diagonal."""
 
 BLOCK_LEVELS = 4096
 """Levels that are worked on at once: with all their columns, a few megabytes."""
@@ -85,7 +89,7 @@ class Products:
         """Return ``N @ vectors`` for an array of shape (effects, columns)."""
         lead, result = self.lead, np.empty(vectors.shape)
         own = vectors[lead.own]
-        result[lead.own] = (self.blocks @ own.reshape(lead.levels, lead.width, -1)).reshape(own.shape)
+        result[lead.own] = (self.blocks @ own.reshape(-1, lead.width, own.shape[1])).reshape(own.shape)
         if self.others:
             result[lead.own] += self.cross @ vectors[self.rest]
             result[self.rest] = self.cross.T @ own + self.inner @ vectors[self.rest]
@@ -114,5 +118,5 @@ class Products:
 
 def block_diagonal(blocks: Floats) -> Sparse:
     """Return the sparse matrix with the square `blocks`, shape (count, width, width), on its diagonal."""
-    index = np.arange(len(blocks) + 1, dtype=np.int32)
-    return scipy.sparse.bsr_array((blocks, index[:-1], index)).tocsr()
+    index, size = np.arange(len(blocks) + 1, dtype=np.int32), len(blocks) * blocks.shape[1]
+    return scipy.sparse.bsr_array((blocks, index[:-1], index), (size, size)).tocsr()

@@ -6,7 +6,6 @@ variance, and v has a ridge of 1. So a variance may be zero. An absorbed factor 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import scipy
@@ -46,8 +45,11 @@ class System:
     solver: Solver | None = None
 
     @classmethod
-    def of(cls, products: Products, roots: Roots, dependent: Mask) -> "System":
-        """Factor the equations. The `dependent` absorbed effects, among all, repeat others."""
+    def of(cls, products: Products, roots: Roots, dependent: Mask, *, direct: bool) -> "System":
+        """Factor the equations. The `dependent` absorbed effects, among all, repeat others.
+
+        Only `direct` solvers give a determinant.
+        """
         lead = products.lead
         root = _root(roots, lead)
         blocks = root.T @ products.blocks @ root + np.eye(lead.width) if lead.random else products.blocks
@@ -61,12 +63,12 @@ class System:
             ridge = np.concatenate([np.full(t.size, float(t.random)) for t in products.others])
             linked = linked @ rest_root
             inner = (rest_root.T @ inner @ rest_root + scipy.sparse.diags_array(ridge)).tocsr()
-        solver = solver_for(inner, linked, dependent[products.rest], direct=bool(roots))
+        solver = solver_for(inner, linked, dependent[products.rest], direct=direct)
         return cls(products, roots, inverse, linked, rest_root, solver)
 
     @property
     def log_determinant(self) -> float:
-        """Of A without its dependent effects. Only a model with random terms has it."""
+        """Of A without its dependent effects."""
         lead = -2 * np.log(np.einsum("gii->gi", self.inverse)).sum()
         return float(lead + (self.solver.log_determinant if isinstance(self.solver, Direct) else 0.0))
 
@@ -114,7 +116,8 @@ class System:
             _multiply(whitening[run[0]], part)
             return np.asarray(part.T @ part)
 
-        explained, right = reduce(np.add, each(whiten, products.runs())), table[products.rest]
+        explained = sum(each(whiten, products.runs()), np.zeros((len(norms), len(norms))))
+        right = table[products.rest]
         if self.solver is None:
             return explained, right
         right = right if self.rest_root is None else self.rest_root.T @ right

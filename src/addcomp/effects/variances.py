@@ -1,8 +1,10 @@
-"""The random effects' covariances, by restricted maximum likelihood."""
+"""The random effects' covariances, and any serial correlation beside effects, by restricted likelihood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, islice
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -13,16 +15,19 @@ from addcomp.effects.products import Products
 from addcomp.effects.system import Roots, System
 from addcomp.errors import AddcompError
 from addcomp.linear_algebra import cholesky, independent, invert, whiten
-from addcomp.tolerances import RANK, VARIANCE_FLOOR
+from addcomp.tolerances import VARIANCE_FLOOR
 
 LARGEST_RATIO = 3e3
 """Of an effect's standard deviation to the noise's. Beyond it, rounding hides what lies between groups."""
 
+LARGEST_RHO = 0.995
+"""Of neighbours. Nearer to 1, the noise cannot be told from the effects of its series."""
+
 STEP = 1e-3
 """Of the parameters, in finite differences: central ones then err by about its square."""
 
-MOST_NEWTON_STEPS = 5
-"""Restarts of a search that stopped short."""
+MOST_RESTARTS = 5
+"""Of a search that stopped short."""
 
 FLAT = 1e-2
 """Curvature of the deviance below which the data say nothing about a combination of parameters."""
@@ -31,18 +36,33 @@ CONVERGED = 1e-3
 """The most that a Newton step may still promise to take off the deviance: a thirtieth of an error."""
 
 
+class Equations(NamedTuple):
+    """``Z'WZ``, ``Z'WB`` and ``B'WB``. Under serial noise W holds ``C^-1``, and `offset` is ``log det C``."""
+
+    products: Products
+    sums: Floats
+    raw: Floats
+    offset: float = 0.0
+
+    def combined(self, matrix: Floats) -> "Equations":
+        """Return those of other columns, one for each row of `matrix`."""
+        return self._replace(sums=self.sums @ matrix.T, raw=matrix @ self.raw @ matrix.T)
+
+
 @dataclass(frozen=True)
 class Parameters:
-    """A vector that stands for each random term's ``L = T sinh(lower triangle)``.
+    """A vector that stands for each random term's ``L = T sinh(lower triangle)``, then ``artanh(rho)``.
 
     T makes the term's columns orthonormal over the rows, so that units do not matter. The hyperbolic sine
-    is linear at a variance of zero, and its inverse is logarithmic for large ones.
+    is linear at a variance of zero, and its inverse is logarithmic for large ones. The correlation is
+    among the parameters if it is not `given`.
     """
 
     scales: dict[Effect, Floats]
+    given: float | None = 0.0
 
     @classmethod
-    def of(cls, products: Products, weight: float) -> "Parameters":
+    def of(cls, products: Products, weight: float, rho: float | None = 0.0) -> "Parameters":
         """Find T, given the rows' total `weight`."""
         scales = {}
         for term in products.effects.random:
@@ -51,12 +71,24 @@ class Parameters:
             if len(kept) < term.width:
                 raise AddcompError(f"In {term.label}, a slope's variable is constant or repeats another.")
             scales[term] = invert(factor).T
-        return cls(scales)
+        return cls(scales, rho)
+
+    @cached_property
+    def owners(self) -> list[Effect]:
+        """The term of each parameter but rho."""
+        return [term for term in self.scales for _ in range(term.width * (term.width + 1) // 2)]
 
     @property
     def start(self) -> Floats:
-        """Independent effects, each as large as the noise."""
-        return np.arcsinh([float(i == j) for t in self.scales for i in range(t.width) for j in range(i + 1)])
+        """Independent effects, each as large as the noise, which is not correlated."""
+        diagonal = [float(i == j) for term in self.scales for i in range(term.width) for j in range(i + 1)]
+        return np.arcsinh(np.array(diagonal + [0.0] * (self.given is None)))
+
+    @property
+    def bounds(self) -> Floats:
+        """The largest size of each parameter."""
+        serial = [np.arctanh(LARGEST_RHO)] * (self.given is None)
+        return np.array([np.arcsinh(LARGEST_RATIO)] * len(self.owners) + serial)
 
     def roots(self, values: Floats) -> Roots:
         """Return L for each term."""
@@ -68,6 +100,18 @@ class Parameters:
             roots[term] = scale @ lower
         return roots
 
+    def rho(self, values: Floats) -> float:
+        """Return the correlation of neighbours."""
+        return float(np.tanh(values[-1])) if self.given is None else self.given
+
+
+class Value(NamedTuple):
+    """Minus twice the log-likelihood, the noise variance, and a Cholesky factor of the columns' precision."""
+
+    deviance: float
+    variance: float
+    factor: Floats
+
 
 @dataclass(frozen=True)
 class Likelihood:
@@ -75,8 +119,8 @@ class Likelihood:
 
     Attributes
     ----------
-    sums, raw : ndarray
-        ``Z'WB`` and ``B'WB``.
+    equations : callable
+        For a given rho.
     penalty : ndarray
         The ridge on each column but the response.
     spare : float
@@ -85,26 +129,38 @@ class Likelihood:
         The noise variance, unless it is to be estimated.
     """
 
-    products: Products
+    equations: Callable[[float], Equations]
     dependent: Mask
     parameters: Parameters
-    sums: Floats
-    raw: Floats
     penalty: Floats
     spare: float
     known: float | None
 
-    def system(self, roots: Roots) -> System:
-        """Factor the equations of the effects."""
-        return System.of(self.products, roots, self.dependent)
+    def at(self, values: Floats) -> Value:
+        """Evaluate ``log det A + log det(B'V^-1 B + penalty) + spare log r``, with r the penalised squares.
+
+        If the variance is known, the last part is ``r / known``.
+        """
+        products, sums, raw, offset = self.equations(self.parameters.rho(values))
+        system = System.of(products, self.parameters.roots(values), self.dependent, direct=True)
+        gram = raw - system.explained(sums, raw.diagonal())
+        factor = cholesky(gram[:-1, :-1] + np.diag(self.penalty + VARIANCE_FLOOR * raw.diagonal()[:-1]))
+        rotated = whiten(factor, gram[-1, :-1])
+        squares = max(gram[-1, -1] - rotated @ rotated, VARIANCE_FLOOR * self.spare)
+        misfit = self.spare * np.log(squares / self.spare) if self.known is None else squares / self.known
+        deviance = misfit + offset + system.log_determinant + 2 * np.log(factor.diagonal()).sum()
+        return Value(float(deviance), self.known or float(squares / self.spare), factor)
+
+    def deviance(self, values: Floats) -> float:
+        """Return minus twice the log-likelihood, up to a constant."""
+        return self.at(values).deviance
 
     def check_identified(self, rows: int) -> None:
         """Refuse a variance that the noise or the other terms can stand in for."""
         start = self.parameters.start
-        owners = [term for term in self.parameters.scales for _ in np.tril_indices(term.width)[0]]
         deviance = self.deviance(start)
         for i in np.flatnonzero(start):
-            term, halved = owners[i], start * np.where(np.arange(len(start)) == i, 0.5, 1.0)
+            term, halved = self.parameters.owners[i], np.where(np.arange(len(start)) == i, start / 2, start)
             if self.known is None and term.size >= rows:
                 raise AddcompError(
                     f"{term.label} has {term.size:,} effects for {rows:,} rows, so their variance cannot be "
@@ -116,28 +172,9 @@ class Likelihood:
                     "terms already give each of them its own effect. Remove one or the other."
                 )
 
-    def fit(self, values: Floats) -> tuple[float, float, Floats]:
-        """Return the deviance, the noise variance and the Cholesky factor of ``B'V^-1 B + penalty``.
-
-        With r the penalised sum of squares, the deviance is ``log det A + log det(B'V^-1 B + penalty)``
-        plus ``spare log r``, or plus ``r / known``.
-        """
-        system = self.system(self.parameters.roots(values))
-        gram = self.raw - system.explained(self.sums, self.raw.diagonal())
-        factor = cholesky(gram[:-1, :-1] + np.diag(self.penalty + RANK**1.5 * self.raw.diagonal()[:-1]))
-        rotated = whiten(factor, gram[-1, :-1])
-        squares = max(gram[-1, -1] - rotated @ rotated, VARIANCE_FLOOR * self.spare)
-        misfit = self.spare * np.log(squares) if self.known is None else squares / self.known
-        deviance = misfit + system.log_determinant + 2 * np.log(factor.diagonal()).sum()
-        return float(deviance), self.known or float(squares / self.spare), factor
-
-    def deviance(self, values: Floats) -> float:
-        """Return minus twice the log-likelihood, up to a constant."""
-        return self.fit(values)[0]
-
     def improved(self, start: Floats) -> Floats:
         """Return parameters near the best. A variance of zero is stationary, so none starts there."""
-        bound, size = np.arcsinh(LARGEST_RATIO), np.sqrt(self.spare)
+        bounds, size = self.parameters.bounds, np.sqrt(self.spare)
         start = np.where((self.parameters.start > 0) & (np.abs(start) < 100 * STEP), 100 * STEP, start)
         origin = self.deviance(start)
         best = scipy.optimize.minimize(  # type: ignore[call-overload]
@@ -145,33 +182,29 @@ class Likelihood:
             start,
             method="SLSQP",
             jac="3-point",
-            bounds=[(-bound, bound)] * len(start),
+            bounds=np.column_stack([-bounds, bounds]),
             options={"ftol": CONVERGED / 1000 / size, "maxiter": 500, "finite_diff_rel_step": STEP / 10},
         )
-        if np.abs(best.x).max() > bound - STEP:
-            raise AddcompError(
-                f"The response hardly varies within the groups of {self._labels}, so their variance cannot "
-                "be set against the noise. Fit one row a group, or absorb the factor after |."
-            )
+        for term, value, bound in zip(self.parameters.owners, best.x, bounds, strict=False):
+            if abs(value) > bound - STEP:
+                raise AddcompError(
+                    f"The response hardly varies within the groups of {term.label}, so their variance cannot "
+                    "be set against the noise. Fit one row a group, or absorb the factor after |."
+                )
         return np.asarray(best.x)
 
     def maximum(self, start: Floats) -> "Optimum":
-        """Finish with Newton steps, which also show that the search has converged."""
-        found = Optimum(self, self.improved(start))
-        for _ in range(MOST_NEWTON_STEPS):
-            step = found.inverse_curvature @ found.slope
-            if step @ found.slope / 2 <= CONVERGED:
+        """Search until a Newton step shows that next to nothing is left to gain."""
+        for _ in range(MOST_RESTARTS):
+            found = Optimum(self, self.improved(start))
+            if found.step @ found.slope / 2 <= CONVERGED:
                 return found
-            trials = [found.values - step / 4**i for i in range(4)]
-            found = Optimum(self, self.improved(min(trials, key=self.deviance)))
+            start = min((found.values - found.step / 4**i for i in range(4)), key=self.deviance)
+        labels = " and ".join(term.label for term in self.parameters.scales) or "the serial correlation"
         raise AddcompError(
-            f"REML did not converge for {self._labels}. Remove a random slope, or a grouping that nearly "
-            "repeats another."
+            f"REML did not converge for {labels}. Remove a random slope, or a grouping that nearly repeats "
+            "another."
         )
-
-    @property
-    def _labels(self) -> str:
-        return " and ".join(term.label for term in self.parameters.scales)
 
 
 @dataclass(frozen=True)
@@ -182,21 +215,22 @@ class Optimum:
     values: Floats
 
     @cached_property
-    def _neighbours(self) -> list[list[tuple[float, float, Floats]]]:
+    def _neighbours(self) -> list[list[Value]]:
         steps = STEP * np.eye(len(self.values))
-        return [[self.likelihood.fit(self.values + sign * step) for sign in (1, -1)] for step in steps]
+        return [[self.likelihood.at(self.values + sign * step) for sign in (1, -1)] for step in steps]
 
     @cached_property
     def slope(self) -> Floats:
-        """Of the deviance."""
-        return np.array([(above[0] - below[0]) / (2 * STEP) for above, below in self._neighbours])
+        """Of the deviance, in the parameters that are not at a bound."""
+        free = np.abs(self.values) < self.likelihood.parameters.bounds - STEP
+        return free * np.array([(up.deviance - down.deviance) / (2 * STEP) for up, down in self._neighbours])
 
     @cached_property
     def inverse_curvature(self) -> Floats:
         """Half the parameters' covariance, without the directions in which the deviance is flat."""
         deviance, count = self.likelihood.deviance, len(self.values)
         centre, steps = deviance(self.values), STEP * np.eye(count)
-        curvature = np.diag([above[0] + below[0] - 2 * centre for above, below in self._neighbours])
+        curvature = np.diag([up.deviance + down.deviance - 2 * centre for up, down in self._neighbours])
         for i, j in combinations(range(count), 2):
             both = sum(deviance(self.values + sign * (steps[i] + steps[j])) for sign in (1, -1))
             curvature[i, j] = curvature[j, i] = (both - 2 * centre - curvature[i, i] - curvature[j, j]) / 2
@@ -204,12 +238,15 @@ class Optimum:
         kept = np.abs(sizes) > FLAT
         return np.asarray(directions[:, kept] / np.abs(sizes[kept]) @ directions[:, kept].T)
 
+    @cached_property
+    def step(self) -> Floats:
+        """What Newton's method would subtract."""
+        return self.inverse_curvature @ self.slope
+
     @property
     def best(self) -> Floats:
         """The parameters after a last Newton step, if it helps."""
-        return min(
-            self.values - self.inverse_curvature @ self.slope, self.values, key=self.likelihood.deviance
-        )
+        return min(self.values - self.step, self.values, key=self.likelihood.deviance)
 
     def degrees(self, contrasts: Floats) -> Floats:
         """Return Satterthwaite's ``2 / var(log v)`` for the variance v of each of these `contrasts`.
@@ -217,9 +254,9 @@ class Optimum:
         They are the columns of an array with a row for each coefficient.
         """
 
-        def logarithm(fit: tuple[float, float, Floats]) -> Floats:
-            return np.asarray(np.log(fit[1] * (whiten(fit[2], contrasts) ** 2).sum(0)))
+        def logarithm(value: Value) -> Floats:
+            return np.asarray(np.log(value.variance * (whiten(value.factor, contrasts) ** 2).sum(0)))
 
-        slopes = np.array([logarithm(above) - logarithm(below) for above, below in self._neighbours])
-        spread = np.einsum("ik,ij,jk->k", slopes, self.inverse_curvature, slopes) / (2 * STEP) ** 2
+        slopes = np.array([logarithm(up) - logarithm(down) for up, down in self._neighbours]) / (2 * STEP)
+        spread = np.einsum("ik,ij,jk->k", slopes, self.inverse_curvature, slopes)
         return np.asarray(1 / (spread + 1 / self.likelihood.spare))

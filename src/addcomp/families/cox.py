@@ -104,6 +104,11 @@ class Cox(Family):
 
         The mean of those means is left in, so that the constant stays a column, orthogonal to all else.
         """
+        if layout.terms.random:
+            raise AddcompError(
+                f"family='cox' has no random effects, such as {layout.terms.random[0].label}. Use strata(), "
+                "or noise=Clustered."
+            )
         if layout.terms.absorbed:
             label = layout.terms.factor_labels[layout.terms.absorbed[0]]
             raise AddcompError(

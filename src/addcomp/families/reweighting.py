@@ -3,7 +3,6 @@
 Only the moments and the joint fit are repeated. The estimators then work on the pilot's working rows.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +14,8 @@ from addcomp.design.columns import Kind
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
 from addcomp.families.dispersion import DispersionRule
-from addcomp.families.working import Between, Constant, Linear, Predictor, Working
+from addcomp.families.random_effects import SETTLED, RandomSteps
+from addcomp.families.working import Constant, Linear, Working, shortened
 from addcomp.inputs.rows import Rows
 from addcomp.linear_algebra import submatrix
 from addcomp.moments.gram import Moments, Residuals
@@ -42,9 +42,6 @@ DRIFT_RANGE = 1e3
 
 LEAST_DISPERSION = 1e-4
 """Gains are judged by at least this share of the first dispersion, since a perfect fit leaves none."""
-
-SHORTENINGS = 30
-"""Times that a step may be cut to a third, which leaves 5e-15 of it."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +70,7 @@ def fit_pilot(working: Working, layout: Layout, plan: Plan, rule: DispersionRule
     """Minimise the penalised deviance from the constant predictor of `working`, or stop at a drift."""
     scoring = _Scoring(working, layout, plan, rule)
     enough, previous = CLOSE if scoring.columns.optional.any() else EXACT, np.inf
+    enough = SETTLED if layout.terms.random else enough
     for count in range(MOST_STEPS):
         gain = scoring.advance(tune=count < TUNED_STEPS)
         if gain < CLOSE or (count > 1 and scoring.working.family.theta != np.inf):
@@ -88,16 +86,6 @@ def fit_pilot(working: Working, layout: Layout, plan: Plan, rule: DispersionRule
         f"The fit has not settled after {MOST_STEPS} steps. Look for outlying responses or offsets, "
         "or try a family whose variance suits the data better."
     )
-
-
-def shortened(working: Working, goal: Predictor, price: Callable[[float], float]) -> tuple[Working, float]:
-    """Go the largest share of the way to `goal` that lowers the deviance plus the share's `price`."""
-    limit = (working.sums.deviance + price(0.0)) * (1 + ROUNDING) + ROUNDING * working.sums.information
-    for share in 3.0 ** -np.arange(SHORTENINGS):
-        trial = replace(working, predictor=goal if share == 1 else Between(working.predictor, goal, share))
-        if trial.sums.deviance + price(share) <= limit:
-            return trial, float(share)
-    return working, 0.0
 
 
 def null_deviance(working: Working) -> float:
@@ -126,20 +114,29 @@ class _Scoring:
         self._coefficients = self._step = np.zeros(len(self.columns))
         self._joint: Joint | None = None
         self._least, self.edf = 0.0, 0.0
+        self._random = RandomSteps(working.given, layout) if layout.terms.random else None
 
     def advance(self, *, tune: bool) -> float:
         """Take a step, and return the fall in penalised deviance that it promised, over the dispersion."""
         layout, before, start = self._layout, self.working, self._coefficients
         moments = self._first if self._joint is None else before.moments(layout, self._rows)
+        if self._random is not None:
+            moments = self._random.moments(moments, self._joint, self._variance())
         self._joint = joint = self._fit(moments, tune)
         self._step = step = joint.coefficients - start
         self._least = self._least or LEAST_DISPERSION * joint.variance
         self.edf = self._rows - moments.spare + float(joint.leverage.sum())
         goal = Linear(layout, Residuals.of(self.columns.to_raw(joint.coefficients), moments))
         ridge = layout.mean_weight * joint.penalty
-        self.working, share = shortened(
-            before, goal, lambda share: float(ridge @ (start + share * step) ** 2)
-        )
+
+        def price(share: float) -> float:
+            return float(ridge @ (start + share * step) ** 2)
+
+        if self._random is not None:
+            self.working, share, moved = self._random.step(before, goal, price, moments, joint)
+            self._coefficients, self.edf = start + share * step, self.edf + self._random.edf
+            return moved
+        self.working, share = shortened(before, goal, price)
         self._coefficients = start + share * step
         promised = float(step @ joint.gram[:-1, :-1] @ step + joint.penalty @ step**2)
         # Absorbed effects move too, which only the deviance shows.
@@ -147,9 +144,12 @@ class _Scoring:
         gain = promised if moments.absorbed is None else max(promised, fall)
         return float(gain / max(joint.variance, self._least)) if share else 0.0
 
-    def _fit(self, moments: Moments, tune: bool) -> Joint:
+    def _variance(self) -> float | None:
         known = self._rule.known(self.working.sums, self._rows, self.edf)
-        variance, gram = known and known / self._layout.mean_weight, self.columns.reduce(moments.gram)
+        return known and known / self._layout.mean_weight
+
+    def _fit(self, moments: Moments, tune: bool) -> Joint:
+        variance, gram = self._variance(), self.columns.reduce(moments.gram)
         penalty = None if self._joint is None else self._joint.penalty
         if tune or penalty is None:
             return Shrinking(variance).fit(self.columns, gram, moments.spare, penalty)

@@ -108,7 +108,8 @@ def _estimate(
     working, edf, rows = pilot.working, pilot.edf, overview.rows
     for count in range(1, MOST_STEPS):
         dispersion, own = rule.known(working.sums, rows, edf), scaled(layout, working, rows)
-        asked, plan = replace(request, sigma2=dispersion), plan_of(request, overview)
+        asked = replace(request, sigma2=dispersion)
+        plan = plan_of(asked, overview)
         policy = plan.policy.given(dispersion and dispersion / own.mean_weight)
         plan = replace(plan, policy=policy, moments=partial(_moments, source, working))
         solution, adjustment = solve_on(working.source, asked, own, plan)
@@ -131,6 +132,7 @@ def _predictor(solution: Solution, adjustment: Adjustment) -> WithCurves:
 def _is_fixed(solution: Solution) -> bool:
     """Tell whether nothing was chosen or shrunk, so that the estimate is that of maximum likelihood."""
     alone = all(e.path is not None and len(next(iter(e.path.values()))) == 1 for e in solution.estimates)
+    alone &= not solution.layout.terms.random
     return alone and all(term.df is not None for term in solution.layout.terms.smooths)
 
 

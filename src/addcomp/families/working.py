@@ -24,6 +24,12 @@ from addcomp.tolerances import ROUNDING, TINY
 Predictor: TypeAlias = Callable[[Rows], Floats]
 """From rows, whose `response` is 0, to their linear predictor without the offset. It pickles."""
 
+SHORTENINGS = 30
+"""Times that a step may be cut to a third, which leaves 5e-15 of it."""
+
+NODES = 5
+"""Of the quadrature over a row's random effects, which is exact for polynomials of degree 9."""
+
 BLOCK_ROWS = 1 << 15
 """Rows in memory that are expanded at once, so that the dozen temporaries stay in the cache."""
 
@@ -102,11 +108,15 @@ class Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class Working:
-    """The likelihood of the rows of `given`, expanded about `predictor`."""
+    """The likelihood of the rows of `given`, expanded about `predictor`.
+
+    `doubt` gives the variance of each row's random effects, over which the likelihood is averaged.
+    """
 
     given: Source
     family: Family
     predictor: Predictor
+    doubt: Predictor | None = None
 
     @property
     def source(self) -> Source:
@@ -132,20 +142,30 @@ class Working:
     @cached_property
     def _expanded(self) -> tuple[Source, Floats]:
         """Expand rows in memory once, and chunks whenever they are read."""
-        source = self.given
+        source, expand = self.given, partial(_expand, self.family, self.predictor, self.doubt)
         if not isinstance(source, InMemory):
-            return WorkingRows(source, partial(_step, self.family, self.predictor)), source.total(
-                partial(_sums, self.family, self.predictor), "deviance"
+            return WorkingRows(source, partial(_step, expand)), source.total(
+                partial(_sums, expand), "deviance"
             )
         rows = source.rows
         response, weights = np.empty(len(rows)), np.empty(len(rows))
 
         def fill(block: slice) -> Floats:
-            response[block], weights[block], sums = _expand(self.family, self.predictor, rows.take(block))
+            response[block], weights[block], sums = expand(rows.take(block))
             return sums
 
         sums = np.sum(list(source.each(fill, blocks(self.family, len(rows)))), axis=0)
         return replace(source, rows=replace(rows, response=response, weights=weights)), sums
+
+
+def shortened(working: Working, goal: Predictor, price: Callable[[float], float]) -> tuple[Working, float]:
+    """Go the largest share of the way to `goal` that lowers the deviance plus the share's `price`."""
+    limit = (working.sums.deviance + price(0.0)) * (1 + ROUNDING) + ROUNDING * working.sums.information
+    for share in 3.0 ** -np.arange(SHORTENINGS):
+        trial = replace(working, predictor=goal if share == 1 else Between(working.predictor, goal, share))
+        if trial.sums.deviance + price(share) <= limit:
+            return trial, float(share)
+    return working, 0.0
 
 
 def blocks(family: Family, rows: int) -> list[slice]:
@@ -160,10 +180,19 @@ def working_residuals(expansion: Expansion) -> tuple[Floats, Floats]:
     return expansion.score / weights, weights
 
 
-def _expand(family: Family, predictor: Predictor, rows: Rows) -> tuple[Floats, Floats, Floats]:
+def _averaged(family: Family, rows: Rows, link: Floats, variance: Floats) -> Expansion:
+    """Return the mean expansion over a normal `link`, by Gauss-Hermite quadrature."""
+    nodes, shares = np.polynomial.hermite_e.hermegauss(NODES)
+    parts = [family.expand(rows, link + node * np.sqrt(variance)) for node in nodes]
+    means = (np.average(np.array(values), axis=0, weights=shares) for values in zip(*parts, strict=True))
+    return Expansion(*means)
+
+
+def _expand(family: Family, predictor: Predictor, doubt: Predictor | None, rows: Rows) -> tuple[Floats, Floats, Floats]:
     values = predictor(rows)
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is too long is known by its deviance.
-        expansion = family.expand(rows, _with_offset(values, rows))
+        link = _with_offset(values, rows)
+        expansion = family.expand(rows, link) if doubt is None else _averaged(family, rows, link, doubt(rows))
         residuals, weights = working_residuals(expansion)
         score, centred = expansion.score, expansion.score - expansion.skew
         sums = [
@@ -184,10 +213,10 @@ def _approximation(predictor: Predictor, goal: Predictor, rows: Rows) -> Floats:
     return np.array([squares.sum(), squares @ distance / 3])
 
 
-def _step(family: Family, predictor: Predictor, rows: Rows) -> Rows:
-    response, weights, _ = _expand(family, predictor, rows)
+def _step(expand: Callable[[Rows], tuple[Floats, ...]], rows: Rows) -> Rows:
+    response, weights, _ = expand(rows)
     return replace(rows, response=response, weights=weights)
 
 
-def _sums(family: Family, predictor: Predictor, rows: Rows) -> Floats:
-    return _expand(family, predictor, rows)[2]
+def _sums(expand: Callable[[Rows], tuple[Floats, ...]], rows: Rows) -> Floats:
+    return expand(rows)[2]

@@ -1,14 +1,18 @@
 """The entry to the input stage: a formula and data, or arrays, become a schema and rows."""
 
 import warnings
+from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError, AddcompWarning
+from addcomp.inputs.chunks import Chunks
 from addcomp.inputs.coding import Coding
 from addcomp.inputs.columns import CATEGORY, LOGICAL, Column, seems_finite
 from addcomp.inputs.expressions import Variable
@@ -36,12 +40,25 @@ class Prepared:
         Which input rows are in `data`; None when all are, or when streamed.
     offset : ndarray or None
         In memory, the offset of the kept rows. ``Rows.response`` is already less it.
+    reading : tuple or None
+        The variables, and the function that read them.
     """
 
     schema: Schema
     data: Rows | Source
     kept: Mask | None = None
     offset: Floats | None = None
+    reading: tuple[Coding, Callable[[Coding], "Prepared"]] | None = None
+
+    def without(self, levels: Mapping[int, Mask]) -> "Prepared":
+        """Read the data again, without the rows in the marked `levels` of the factors at these positions."""
+        assert self.reading is not None
+        schema, coding = self.schema, copy(self.reading[0])
+        names = (*schema.terms.levels[: len(schema.recipe.factors)], *schema.crossed)
+        excluded = tuple((i, frozenset(compress(names[i], marks))) for i, marks in levels.items())
+        coding.recipe = replace(coding.recipe, excluded=excluded)
+        prepared = self.reading[1](coding)
+        return replace(prepared, schema=replace(prepared.schema, matrix=schema.matrix))
 
 
 def prepare(
@@ -83,9 +100,7 @@ def prepare(
     parsed = accepted.read(parsed, table, chunks)
     coding = Coding(parsed, parsed.target(target), table, _roles(table, given))
     if chunks:
-        census = take_census(chunks, coding, progress)
-        schema = _schema(parsed, coding, census)
-        prepared = Prepared(schema, StreamedRows(chunks, schema, progress, workers, group_numbers(census)))
+        prepared = _streamed(parsed, chunks, progress, workers, coding)
     else:
         prepared = _in_memory(parsed, coding, table)
     _warn_of_missing(prepared.schema)
@@ -174,7 +189,17 @@ def _roles(table: Table, given: dict[str, Any]) -> dict[str, str]:
 def _in_memory(formula: Formula, coding: Coding, table: Table) -> Prepared:
     evaluated = coding.recipe.evaluate(table)
     schema = _schema(formula, coding, evaluated.census())
-    return Prepared(schema, schema.rows(evaluated), evaluated.kept, evaluated.offset)
+    reading = coding, partial(_in_memory, formula, table=table)
+    return Prepared(schema, schema.rows(evaluated), evaluated.kept, evaluated.offset, reading)
+
+
+def _streamed(
+    formula: Formula, chunks: Chunks, progress: bool | None, workers: int | None, coding: Coding
+) -> Prepared:
+    census = take_census(chunks, coding, progress)
+    schema = _schema(formula, coding, census)
+    rows = StreamedRows(chunks, schema, progress, workers, group_numbers(census))
+    return Prepared(schema, rows, reading=(coding, partial(_streamed, formula, chunks, progress, workers)))
 
 
 def _schema(formula: Formula, coding: Coding, census: Census) -> Schema:

@@ -10,7 +10,7 @@ from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError
 from addcomp.inputs.columns import LOGICAL, NUMBER, Column, seems_finite
 from addcomp.inputs.expressions import Name, Scope, Variable
-from addcomp.inputs.factors import Factor, Levels, cross
+from addcomp.inputs.factors import Factor, Level, Levels, cross
 from addcomp.inputs.tables import Table
 
 
@@ -97,6 +97,8 @@ class Recipe:
         Under a family, these take the place of `response`. They are the arguments of `form`, if any.
     strata : tuple of int
         Positions in `factors` of those within whose levels a baseline hazard is shared.
+    excluded : tuple
+        Positions of factors or crossings, each with the levels whose rows are left out of the fit.
     """
 
     columns: tuple[Column, ...]
@@ -112,6 +114,7 @@ class Recipe:
     outcome: tuple[Variable, ...] = ()
     strata: tuple[int, ...] = ()
     form: str = ""
+    excluded: tuple[tuple[int, frozenset[Level]], ...] = ()
 
     @property
     def groupings(self) -> dict[str, Variable]:
@@ -139,11 +142,15 @@ class Recipe:
             kept, missing, dropped = _complete_rows({n: values[n] for n in values if n in doubtful}, weights)
             if kept is not None:
                 values = {name: column[kept] for name, column in values.items()}
+            if self.excluded:
+                wanted = self._wanted(_Computer(Scope(values, self.by_name), doubtful, Counter()))
+                values = {name: column[wanted] for name, column in values.items()}
+                kept = np.ones(len(wanted), np.bool_) if kept is None else kept.copy()
+                kept[kept] = wanted
             count = len(raw[0]) if kept is None else int(np.count_nonzero(kept))
             computer = _Computer(Scope(values, self.by_name), doubtful, Counter())
 
             numeric = tuple(map(computer.numbers, self.numeric))
-            factors = [computer.factor(variable) for variable in self.factors]
             offset = np.sum([computer.numbers(v) for v in self.offsets], axis=0) if self.offsets else None
             response = computer.numbers(self.response) if self.response else np.zeros(count)
             weights = computer.numbers(self.weights) if self.weights else None
@@ -151,7 +158,7 @@ class Recipe:
             return Evaluated(
                 response - offset if self.response and offset is not None else response,
                 numeric,
-                (*factors, *(cross([factors[member] for member in members]) for members in self.crossings)),
+                self._factors(computer),
                 offset,
                 weights,
                 {role: computer.factor(variable) for role, variable in self.groupings.items()},
@@ -160,6 +167,19 @@ class Recipe:
                 Census(count, dropped, missing, computer.infinite, negative),
                 tuple(map(computer.numbers, self.outcome)),
             )
+
+    def _factors(self, computer: "_Computer") -> tuple[Factor, ...]:
+        factors = [computer.factor(variable) for variable in self.factors]
+        return (*factors, *(cross([factors[member] for member in members]) for members in self.crossings))
+
+    def _wanted(self, computer: "_Computer") -> Mask:
+        """Mark the rows that are in no excluded level."""
+        factors = self._factors(computer)
+        marks = [
+            np.array([name in names for name in factors[i].names], np.bool_)[factors[i].codes]
+            for i, names in self.excluded
+        ]
+        return np.asarray(~np.any(marks, axis=0))
 
 
 @dataclass(frozen=True)

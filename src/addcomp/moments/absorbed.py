@@ -18,7 +18,7 @@ from addcomp.effects.design import Effect, Effects, Sparse, matrix
 from addcomp.effects.products import Products
 from addcomp.effects.redundancy import Redundancy
 from addcomp.effects.system import Roots, System
-from addcomp.effects.variances import Parameters
+from addcomp.effects.variances import Equations, Parameters
 from addcomp.inputs.rows import Each, Grouping, Rows, Source
 from addcomp.moments.groups import RowScale, check_entries, group_sums
 
@@ -51,6 +51,8 @@ class Absorbed:
         The random effects' effective number.
     degrees : float
         Degrees of freedom for t and F quantiles, as far as the estimated variances limit them.
+    rho : float
+        The correlation of neighbours that M allows for.
     """
 
     products: Products
@@ -63,6 +65,7 @@ class Absorbed:
     spent: int = 0
     degrees: float = np.inf
     contrasts: tuple[Contrast, ...] = ()
+    rho: float = 0.0
 
     @classmethod
     def of(cls, source: Source, layout: Layout, raw: Floats) -> "Absorbed":
@@ -74,14 +77,15 @@ class Absorbed:
         table = effect_sums(source, layout, effects, Layout.weights)
         parameters = Parameters.of(products, raw[layout.constant, layout.constant])
         roots, sums = (parameters.roots(parameters.start), table.copy()) if effects.random else ({}, None)
-        solved = System.of(products, roots, redundancy.dependent).solve(table, raw.diagonal(), source.each)
+        system = System.of(products, roots, redundancy.dependent, direct=bool(roots))
+        solved = system.solve(table, raw.diagonal(), source.each)
         return cls(products, redundancy, roots, table, *solved, sums)
 
-    def at(self, roots: Roots, raw: Floats, each: Each) -> "Absorbed":
-        """Solve again, for other covariances of the random effects."""
-        assert self.sums is not None
-        system, table = System.of(self.products, roots, self.redundancy.dependent), self.sums.copy()
-        explained, penalties = system.solve(table, raw.diagonal(), each)
+    def at(self, equations: Equations, roots: Roots, each: Each) -> "Absorbed":
+        """Solve again, for other covariances of the random effects or the noise."""
+        system = System.of(equations.products, roots, self.redundancy.dependent, direct=bool(roots))
+        table = equations.sums.copy()
+        explained, penalties = system.solve(table, equations.raw.diagonal(), each)
         return replace(self, roots=roots, table=table, explained=explained, penalties=penalties)
 
     @property
@@ -165,7 +169,7 @@ def _redundancy(source: Source, layout: Layout, products: Products) -> Redundanc
     if effects.random or layout.mean_weight != 1:
         products = products_of(source, layout, Effects(effects.fixed), _ones)
     dependent = redundancy.dependent[: products.effects.size]
-    return redundancy.completed(System.of(products, {}, dependent), source.each)
+    return redundancy.completed(System.of(products, {}, dependent, direct=False), source.each)
 
 
 def _ones(layout: Layout, rows: Rows) -> Floats:

@@ -20,6 +20,7 @@ from addcomp.noise.correction import quadratic
 from addcomp.noise.excess import FIRST_BAND
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.noise.order import gaps, in_steps
+from addcomp.noise.serial_effects import SerialEffects
 from addcomp.projection.adjustment import Adjustment
 from addcomp.projection.slow import shrinkable
 from addcomp.tolerances import TINY
@@ -63,11 +64,10 @@ class AR1(NoiseModel):
 
     def arrange(self, source: Source, terms: Terms) -> Source:
         """Put the rows in order, one series after another."""
-        if terms.grouped:
+        if terms.grouped and isinstance(source, StreamedRows):
             raise AddcompError(
-                "noise=AR1 cannot be combined with absorbed or random effects. "
-                "Clustered noise allows for serial correlation within its "
-                "clusters."
+                "AR1 beside absorbed or random effects needs all rows at once, and this data is read in "
+                "chunks. Use Clustered, or read the data into memory."
             )
         if self.order is None and self.series is None:
             return source
@@ -78,9 +78,22 @@ class AR1(NoiseModel):
             )
         return InMemory(in_steps(gathered(source)), source.workers)
 
+    def whitening(self, source: Source, layout: Layout, moments: Moments) -> SerialEffects | None:
+        """Return the equations of any effects, with which rho is then estimated."""
+        if moments.absorbed is None:
+            return None
+        rows = gathered(source)
+        steps = np.zeros(len(rows) - 1)
+        for gap, linked in gap_classes(gaps(rows)).items():
+            steps[linked] = gap
+        return SerialEffects(layout, rows, moments.absorbed, steps, self.rho)
+
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> "Neighbours":
         """Sum over the pairs of neighbours."""
-        return replace(source.total(partial(Neighbours.of, layout), "neighbours"), rho=self.rho)
+        sums = source.total(partial(Neighbours.of, layout), "neighbours")
+        if moments.absorbed is None:
+            return replace(sums, rho=self.rho)
+        return Whitened(**vars(sums) | {"rho": moments.absorbed.rho})
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Return white noise, since the joint fit's rows are whitened."""
@@ -88,9 +101,9 @@ class AR1(NoiseModel):
         assert isinstance(sums, Neighbours)
         variance, degrees = adjustment.variance(known)
         # At worst, the share of a column that neighbours have in common is at the noise's own frequency.
-        alike = adjustment.slow_ratios(sums.lagged(rho) / 2)
+        alike = adjustment.slow_ratios(sums.lagged(rho) / 2, adjustment.moments.raw)
         blurred = variance * (1 + 2 * alike.max(initial=0.0) / (1 - abs(rho)))
-        if self.rho is None:
+        if self.rho is None and not isinstance(sums, Whitened):
             degrees = 1 / (1 / degrees + 1 / sums.degrees(adjustment))
         return FittedNoise(
             f"AR(1) with coefficient {rho:.3f}", variance, adjustment.everywhere(blurred), degrees
@@ -198,3 +211,11 @@ class Neighbours:
     def blur(self, rho: float) -> float:
         """Return the long-run variance over that of a row."""
         return max((1 + rho) / (1 - rho), 1.0)
+
+
+class Whitened(Neighbours):
+    """The neighbours of a model with effects, whose moments are whitened already."""
+
+    def whiten(self, gram: Floats, rho: float) -> tuple[Floats, float]:
+        """Return the Gram matrix as it is."""
+        return gram, 0.0

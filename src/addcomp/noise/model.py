@@ -16,6 +16,7 @@ from addcomp.moments.gram import Moments, Residuals, weighted_gram
 from addcomp.noise.correction import Correction
 from addcomp.projection.adjustment import Adjustment
 from addcomp.projection.correlated import Correlation
+from addcomp.projection.mixed import Whitening
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class NoiseModel:
     def arrange(self, source: Source, terms: Terms) -> Source:
         """Return the rows in the order that the model's sums need."""
         return source
+
+    def whitening(self, source: Source, layout: Layout, moments: Moments) -> Whitening | None:
+        """Return the equations of absorbed and random effects, if this model changes them."""
+        return None
 
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> Correlation | None:
         """Return the sums with which the joint fit whitens its Gram matrix, if rows are correlated."""

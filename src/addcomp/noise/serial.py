@@ -70,7 +70,7 @@ class Serial(NoiseModel):
         """Give the rows their places in their series as an order, if they have none."""
         if terms.random:
             raise AddcompError(
-                "noise=Serial cannot be combined with random effects. Absorb them, or use Clustered."
+                "noise=Serial cannot be combined with random effects. Absorb them, or use AR1 or Clustered."
             )
         if self.order is not None:
             return source

@@ -19,7 +19,7 @@ from addcomp.moments.profile import Profile, Tallies
 from addcomp.projection.correlated import Correlation, correlated_fit
 from addcomp.projection.exposure import ExposureFit
 from addcomp.projection.joint import Joint, Policy
-from addcomp.projection.mixed import with_variances
+from addcomp.projection.mixed import Mixed, Whitening
 from addcomp.projection.refinement import Evidence, refine
 from addcomp.projection.screening import screen
 from addcomp.projection.target import Target
@@ -64,6 +64,10 @@ class Plan:
         The noise model's sums.
     fixed : sequence of bool
         For each smooth term, whether it keeps its knots.
+    whitening : callable
+        The noise model's equations for absorbed and random effects.
+    sigma2 : float or None
+        The noise variance, if it is known.
     moments : callable
         As `Moments.of`, to which a family adds.
     """
@@ -73,7 +77,13 @@ class Plan:
     space: Callable[[Basis, Floats, int], CurveSpace]
     correlation: Callable[[Source, Layout, Moments], Correlation | None]
     fixed: Sequence[bool]
+    whitening: Callable[[Source, Layout, Moments], Whitening | None]
+    sigma2: float | None
     moments: Callable[[Source, Layout, int], Moments] = Moments.of
+
+    def known(self, layout: Layout) -> float | None:
+        """Return `sigma2` in the units of the design."""
+        return self.sigma2 and self.sigma2 / layout.mean_weight / layout.response.spread**2
 
 
 @dataclass(frozen=True)
@@ -115,12 +125,12 @@ class Adjustment:
         """Turn a covariance of the raw columns' scores into that of the joint fit's columns."""
         return self.joint.columns.reduce(raw)[:-1, :-1]
 
-    def slow_ratios(self, raw: Floats) -> Floats:
-        """Return ``v' raw v / v' gram v`` for the curves' slow columns v."""
+    def slow_ratios(self, raw: Floats, gram: Floats | None = None) -> Floats:
+        """Return ``v' raw v / v' gram v`` for the curves' slow columns v. By default `gram` is the moments'."""
         curves = [(block.raw, block.matrix[:, :SLOW_COLUMNS]) for block in self.joint.columns.curves]
         above, below = (
             np.concatenate([(slow * (form[own, own] @ slow)).sum(0) for own, slow in curves])
-            for form in (raw, self.moments.gram)
+            for form in (raw, self.moments.gram if gram is None else gram)
         )
         seen = below > 10 * RANK
         return np.asarray(above[seen] / below[seen])
@@ -146,7 +156,9 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
 def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     moments = plan.moments(source, layout, plan.overview.rows)
     spaces, every = model_columns(layout, moments, plan)
-    moments = with_variances(source, layout, moments, every)
+    whitening = plan.whitening(source, layout, moments)
+    if layout.terms.random or whitening is not None:
+        moments = Mixed.of(source, moments, plan.known(layout), whitening).solve(layout, every)
     correlation = plan.correlation(source, layout, moments)
     screened = screen(every, moments, layout.terms, plan.policy)
     exposure = ExposureFit.of(layout, moments, screened)

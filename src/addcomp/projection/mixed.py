@@ -1,24 +1,23 @@
 """The variances of random effects, found together with the smooth terms' penalties."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
-from scipy.special import stdtr
 
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Mask
 from addcomp.design.columns import Columns, Kind
 from addcomp.design.layout import Layout
-from addcomp.effects.design import Effect
-from addcomp.effects.variances import Likelihood, Optimum, Parameters
+from addcomp.effects.variances import Equations, Likelihood, Parameters
 from addcomp.inputs.rows import Source
-from addcomp.inputs.terms import INTERCEPT
-from addcomp.moments.absorbed import Absorbed, Contrast
+from addcomp.moments.absorbed import Absorbed
 from addcomp.moments.gram import Moments
+from addcomp.projection.between import contrasts
 from addcomp.projection.joint import Joint
 from addcomp.projection.screening import screen
 from addcomp.projection.shrinking import Shrinking
 from addcomp.projection.slow import shrinkable
-from addcomp.tolerances import NEGLIGIBLE, RANK
 
 ROUNDS = 3
 """Turns of the penalties and the variances, after which neither moves in its third digit."""
@@ -30,106 +29,127 @@ SLOW_COLUMNS = 3
 """The leading columns of a curve whose variances set the degrees of freedom."""
 
 
-def with_variances(
-    source: Source, layout: Layout, moments: Moments, columns: Columns, known: float | None = None
-) -> Moments:
-    """Return the `moments` at the REML variances of any random terms, in the model with these `columns`.
+class Whitening(Protocol):
+    """The equations of the raw columns under serial noise, for any correlation of neighbours."""
 
-    The response's square loses the effects' penalty, and the spare rows their effective number. At the
-    maximum that leaves the residual variance as it is, and both then describe the rows' residuals.
-    """
-    if not layout.terms.random:
-        return moments
-    # The many columns of a curve that is yet to be selected could take the groups' place.
-    columns = shrinkable(columns, moments.raw) if layout.terms.target.df is None else columns
-    columns = screen(columns, moments, layout.terms, Shrinking()).columns
-    absorbed, raw = moments.absorbed, moments.raw
-    assert absorbed is not None
-    parameters = Parameters.of(absorbed.products, raw[layout.constant, layout.constant])
-    values, rounds = parameters.start, ROUNDS if columns.optional.any() else 1
-    joint = Shrinking().fit(columns, columns.reduce(moments.gram), moments.spare)
-    for left in reversed(range(rounds)):
-        likelihood, reported = _likelihood(absorbed, raw, parameters, joint, moments.spare, known)
-        if left == rounds - 1:
-            likelihood.check_identified(moments.rows)
-        optimum = Optimum(likelihood, likelihood.improved(values)) if left else likelihood.maximum(values)
-        values = optimum.values if left else optimum.best
-        absorbed = absorbed.at(parameters.roots(values), raw, source.each)
-        gram = raw - absorbed.explained
-        joint = Shrinking().fit(columns, columns.reduce(gram), moments.spare, joint.penalty)
-    residual = np.append(-columns.to_raw(joint.coefficients)[:-1], 1.0)
+    @property
+    def rho(self) -> float | None:
+        """The correlation, if it is known."""
+
+    def __call__(self, rho: float) -> Equations: ...
+
+
+@dataclass(frozen=True)
+class _Independent:
+    equations: Equations
+    rho = 0.0
+
+    def __call__(self, rho: float) -> Equations:
+        return self.equations
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """REML on the `moments` of a model with effects. `known` is the noise variance, if it is."""
+
+    source: Source
+    moments: Moments
+    whitening: Whitening
+    parameters: Parameters
+    known: float | None
+
+    @classmethod
+    def of(
+        cls, source: Source, moments: Moments, known: float | None, whitening: Whitening | None = None
+    ) -> "Mixed":
+        """Prepare the search."""
+        absorbed = moments.absorbed
+        assert absorbed is not None
+        if whitening is None:
+            assert absorbed.sums is not None
+            whitening = _Independent(Equations(absorbed.products, absorbed.sums, moments.raw))
+        parameters = Parameters.of(absorbed.products, moments.raw[-2, -2], whitening.rho)
+        return cls(source, moments, whitening, parameters, known)
+
+    def at(self, values: Floats) -> Moments:
+        """Return the moments at these parameters."""
+        rho = self.parameters.rho(values)
+        equations = self.whitening(rho)
+        absorbed = self._absorbed.at(equations, self.parameters.roots(values), self.source.each)
+        return replace(self.moments, gram=equations.raw - absorbed.explained, absorbed=replace(absorbed, rho=rho))
+
+    def joint(self, columns: Columns, moments: Moments, start: Floats | None = None) -> Joint:
+        """Fit the `columns`, and improve their penalties."""
+        return Shrinking(self.known).fit(columns, columns.reduce(moments.gram), moments.spare, start)
+
+    def likelihood(self, joint: Joint) -> Likelihood:
+        """Return the likelihood at the joint fit's penalties.
+
+        Its response is less the fit of the columns without a ridge, which changes nothing but rounding.
+        """
+        active = _active(joint)
+        matrix = joint.columns.from_raw(np.eye(len(self.moments.raw)))
+        matrix[-1] -= (joint.coefficients * (~active | (joint.penalty == 0))) @ matrix[:-1]
+        matrix = matrix[np.append(active, True)]
+        return Likelihood(
+            lru_cache(maxsize=3)(lambda rho: self.whitening(rho).combined(matrix)),
+            self._absorbed.redundancy.dependent,
+            self.parameters,
+            joint.penalty[active],
+            self.moments.spare - int(np.count_nonzero(joint.penalty == 0)),
+            self.known,
+        )
+
+    def solve(self, layout: Layout, columns: Columns) -> Moments:
+        """Return the moments at the estimates, in the model with these `columns`.
+
+        The response's square loses the effects' penalty, and the spare rows their effective number. At the
+        maximum that leaves the residual variance as it is, and both then describe the rows' residuals.
+        """
+        if not len(values := self.parameters.start):
+            return self.at(values)
+        # The many columns of a curve that is yet to be selected could take the groups' place.
+        columns = shrinkable(columns, self.moments.raw) if layout.terms.target.df is None else columns
+        columns = screen(columns, self.moments, layout.terms, Shrinking()).columns
+        joint = self.joint(columns, self.moments)
+        self.likelihood(joint).check_identified(self.moments.rows)
+        for _ in range(ROUNDS - 1 if columns.optional.any() else 0):
+            values = self.likelihood(joint).improved(values)
+            joint = self.joint(columns, self.at(values), joint.penalty)
+        optimum = self.likelihood(joint).maximum(values)
+        degrees = max(float(optimum.degrees(_reported(joint)).min()), 1.0)
+        moments = self.at(optimum.best)
+        joint, absorbed, gram = self.joint(columns, moments, joint.penalty), moments.absorbed, moments.gram
+        assert absorbed is not None
+        spent = int(effective_number(absorbed, joint))
+        gram[-1, -1] -= spent * joint.variance
+        found = contrasts(layout, absorbed, self.whitening(absorbed.rho), joint)
+        absorbed = replace(absorbed, spent=spent, degrees=degrees, contrasts=found)
+        return replace(moments, spare=moments.spare - spent, absorbed=absorbed)
+
+    @property
+    def _absorbed(self) -> Absorbed:
+        assert self.moments.absorbed is not None
+        return self.moments.absorbed
+
+
+def effective_number(absorbed: Absorbed, joint: Joint) -> float:
+    """Return the random effects' penalty over the noise variance: at REML's maximum, their leverage."""
+    residual = np.append(-joint.columns.to_raw(joint.coefficients)[:-1], 1.0)
     penalty = sum(residual @ each @ residual for each in absorbed.penalties.values())
-    spent = int(min(penalty / joint.variance, joint.spare - 1))
-    gram[-1, -1] -= spent * joint.variance
-    found = (_contrast(layout, absorbed, raw, joint, term, optimum) for term in absorbed.effects.random)
-    degrees = max(float(optimum.degrees(reported).min()), 1.0)
-    absorbed = replace(absorbed, spent=spent, degrees=degrees, contrasts=tuple(filter(None, found)))
-    return replace(moments, gram=gram, spare=moments.spare - spent, absorbed=absorbed)
+    return float(min(penalty / joint.variance, joint.spare - 1))
 
 
-def _likelihood(
-    absorbed: Absorbed, raw: Floats, parameters: Parameters, joint: Joint, rows: int, known: float | None
-) -> tuple[Likelihood, Floats]:
-    """Return the likelihood at the joint fit's penalties, and unit vectors for the reported coefficients.
+def _active(joint: Joint) -> Mask:
+    active = joint.leverage > FAINT_LEVERAGE
+    active[[own.start for own in joint.columns.curve_slices]] = True
+    return active
 
-    Its response is the joint fit's residual, which has the same likelihood and loses fewer digits. The
-    ridge must then still be measured from zero, so the columns that have one are not subtracted.
-    """
-    columns, active = joint.columns, joint.leverage > FAINT_LEVERAGE
-    blocks = np.array([block.kind is Kind.PARAMETRIC for block in columns.blocks])
-    reported = blocks[columns.owner]
+
+def _reported(joint: Joint) -> Floats:
+    """Return unit vectors, among the active columns, for the parametric terms and the curves' slow waves."""
+    columns, active = joint.columns, _active(joint)
+    reported = np.array([block.kind is Kind.PARAMETRIC for block in columns.blocks])[columns.owner]
     for own in columns.curve_slices:
-        reported[own][:SLOW_COLUMNS] = active[own][0] = True
-    combinations = columns.from_raw(np.eye(len(raw)))
-    combinations[-1] -= (joint.coefficients * (~active | ~columns.optional)) @ combinations[:-1]
-    combinations = combinations[np.append(active, True)]
-    assert absorbed.sums is not None
-    likelihood = Likelihood(
-        absorbed.products,
-        absorbed.redundancy.dependent,
-        parameters,
-        absorbed.sums @ combinations.T,
-        combinations @ raw @ combinations.T,
-        (joint.penalty * columns.optional)[active],
-        rows - int(np.count_nonzero(~columns.optional)),
-        known,
-    )
-    return likelihood, np.eye(len(combinations) - 1)[:, reported[active]]
-
-
-def _contrast(
-    layout: Layout, absorbed: Absorbed, raw: Floats, joint: Joint, term: Effect, optimum: Optimum
-) -> Contrast | None:
-    """Test, as Mundlak does, whether the groups' means of the target add to the model.
-
-    That needs a random intercept, and a target that varies both within its groups and between them.
-    """
-    basis = layout.basis
-    if term.columns[0] != INTERCEPT or basis.periodic or not (basis.is_spline or basis.stride > 1):
-        return None
-    width, line = np.ptp(basis.edges), np.zeros(layout.size)
-    unit = basis.interpolate(lambda x: (x[:, None] - basis.edges[0]) / width)
-    line[layout.slices[0]] = np.tile(unit.ravel(), len(layout.curve_slices))
-    assert absorbed.sums is not None
-    sums, means = absorbed.sums[term.own][:: term.width], np.zeros((absorbed.effects.size, 1))
-    means[term.own][:: term.width, 0] = sums @ line / sums[:, layout.constant]
-    # The new column is Z times the means, so its sums are N times them.
-    own_sums = absorbed.products.times(means)
-    square = means.T @ own_sums
-    cross = joint.columns.from_raw(absorbed.sums.T @ means - absorbed.table.T @ own_sums)[:, 0]
-    system = optimum.likelihood.system(absorbed.roots)
-    whole = (square - system.explained(own_sums, square[0])).item()
-    rotated = joint.inverse_factor @ cross[:-1]
-    information = float(whole - rotated @ rotated)
-    spare = min(term.levels - 2, joint.spare)
-    if information <= NEGLIGIBLE * whole + RANK * square.item() or spare < 1:
-        return None
-    estimate = (cross[-1] - cross[:-1] @ joint.coefficients) / information
-    se, scale = (
-        np.sqrt((optimum.likelihood.known or joint.variance) / information),
-        layout.response.spread / width,
-    )
-    pvalue = float(2 * stdtr(spare, -abs(estimate) / se))
-    return Contrast(
-        layout.terms.factor_labels[term.factor], float(estimate * scale), float(se * scale), pvalue
-    )
+        reported[own][:SLOW_COLUMNS] = True
+    return np.asarray(np.eye(np.count_nonzero(active))[:, reported[active]])
