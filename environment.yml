@@ -12,6 +12,9 @@ dependencies:
   - r-base=4.5
   - r-mgcv>=1.9
   - r-gam
+  - r-fixest>=0.13
+  - r-lme4
+  - r-nlme
   - r-reticulate>=1.46
   - r-generics
   - r-tibble

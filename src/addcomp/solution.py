@@ -129,7 +129,15 @@ def plan_of(request: Request, overview: Overview) -> Plan:
     terms, estimator, fixed = request.schema.terms, request.method.estimator, _sizes_given(request)
     fixed[0] |= not estimator.refinable
     space = partial(estimator.space, terms.target)
-    return Plan(overview, request.method.policy, space, request.noise.correlation, fixed, request.noise.whitening, request.sigma2)
+    return Plan(
+        overview,
+        request.method.policy,
+        space,
+        request.noise.correlation,
+        fixed,
+        request.noise.whitening,
+        request.sigma2,
+    )
 
 
 def _estimate(source: Source, request: Request, overview: Overview, adjustment: Adjustment) -> Solution:
@@ -141,9 +149,7 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
     targets = [_target(adjustment, noise, level) for level in range(len(adjustment.spaces))]
     if layout.terms.random:
         for level, own in enumerate(layout.curve_slices):
-            targets[level], noise.local[level] = unshrunk(
-                targets[level], moments, own, noise.local[level]
-            )
+            targets[level], noise.local[level] = unshrunk(targets[level], moments, own, noise.local[level])
     estimates = [
         space.estimate(target, local[target.filled])
         for space, target, local in zip(adjustment.spaces, targets, noise.local, strict=True)

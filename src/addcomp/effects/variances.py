@@ -223,7 +223,9 @@ class Optimum:
     def slope(self) -> Floats:
         """Of the deviance, in the parameters that are not at a bound."""
         free = np.abs(self.values) < self.likelihood.parameters.bounds - STEP
-        return free * np.array([(up.deviance - down.deviance) / (2 * STEP) for up, down in self._neighbours])
+        return np.where(
+            free, [(up.deviance - down.deviance) / (2 * STEP) for up, down in self._neighbours], 0.0
+        )
 
     @cached_property
     def inverse_curvature(self) -> Floats:

@@ -37,12 +37,17 @@ def without_barren_levels(prepared: Prepared, family: Family) -> tuple[Prepared,
         barren = dict(zip(barren, np.split(found, ends), strict=True))
         if not counts[0, found].any():
             break
-    left, kind = int(counts[0].sum()) // len(barren), "one kind of outcome" if family.link is LOGIT else "no events"
+    left, kind = (
+        int(counts[0].sum()) // len(barren),
+        "one kind of outcome" if family.link is LOGIT else "no events",
+    )
     if left == rows:
         return prepared, ()
     if not left:
         raise AddcompError(f"No rows are left to fit: each level of {terms.absorbed_label} has {kind}.")
-    named = [f"{marks.sum():,} of {terms.factor_labels[factor]}" for factor, marks in barren.items() if marks.any()]
+    named = [
+        f"{marks.sum():,} of {terms.factor_labels[factor]}" for factor, marks in barren.items() if marks.any()
+    ]
     note = f"{counted_rows(rows - left)}, in levels with {kind} ({', '.join(named)})"
     warnings.warn(f"Dropped {note}. They say nothing about the curve.", AddcompWarning, stacklevel=4)
     return prepared.without(barren), (("No information", note),)
@@ -53,7 +58,9 @@ def _counts(family: Family, barren: dict[int, Mask], rows: Rows) -> Floats:
     y, kept = family.observed(rows), ~np.any([marks[rows.codes[f]] for f, marks in barren.items()], axis=0)
     return np.array(
         [
-            np.concatenate([np.bincount(rows.codes[f], kept & marked, len(marks)) for f, marks in barren.items()])
+            np.concatenate(
+                [np.bincount(rows.codes[f], kept & marked, len(marks)) for f, marks in barren.items()]
+            )
             for marked in (True, y != 0, y != 1)
         ]
     )

@@ -188,7 +188,9 @@ def _averaged(family: Family, rows: Rows, link: Floats, variance: Floats) -> Exp
     return Expansion(*means)
 
 
-def _expand(family: Family, predictor: Predictor, doubt: Predictor | None, rows: Rows) -> tuple[Floats, Floats, Floats]:
+def _expand(
+    family: Family, predictor: Predictor, doubt: Predictor | None, rows: Rows
+) -> tuple[Floats, Floats, Floats]:
     values = predictor(rows)
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is too long is known by its deviance.
         link = _with_offset(values, rows)

@@ -79,7 +79,7 @@ class Coding:
             *self._random,
             *slopes,
         ]
-        named = {role: Variable.named(name) for role, name in roles.items()}
+        named: dict[str, Any] = {role: Variable.named(name) for role, name in roles.items()}
         for variable in (*formula.offsets, *named.values()):
             self._register(variable)
         if formula.form == "cbind":

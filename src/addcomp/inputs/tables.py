@@ -29,6 +29,7 @@ class Table:
         self._converted: dict[str, Values] = {}
         self._scalars: set[str] = set()
         self._indexes: dict[str, Any] = {}
+        self._levels: Any = None
 
     @classmethod
     def of(cls, data: Any) -> "Table":
@@ -39,7 +40,9 @@ class Table:
             return cls.of({name: data[name] for name in data.dtype.names})
         if hasattr(data, "iloc") and hasattr(data, "columns") and hasattr(data, "to_numpy"):
             labels = data.columns.tolist()
-            return cls(labels, lambda position: data[labels[position]])
+            table = cls(labels, lambda position: data[labels[position]])
+            table._levels = data.index
+            return table
         if hasattr(data, "column_names") and hasattr(data, "column"):
             return cls(data.column_names, data.column)
         import narwhals as nw
@@ -89,11 +92,17 @@ class Table:
         dtype = str(getattr(data, "dtype", None) or getattr(data, "type", ""))
         return dtype.lower().startswith(("categor", "enum", "dictionary"))
 
+    def _is_index_level(self, name: str) -> bool:
+        """Whether one level of a pandas index has this name. A dot in a formula does not include those."""
+        return self._levels is not None and list(self._levels.names).count(name) == 1
+
     def _keep(self, name: str, data: Any) -> None:
         self._converted[name] = as_values(name, data)
         self._indexes[name] = index_of(data)
 
     def __getitem__(self, name: str) -> Values:
+        if name not in self._converted and name not in self.names and self._is_index_level(name):
+            self._keep(name, self._levels.get_level_values(name))
         if name not in self._converted:
             if self.names.count(name) != 1:
                 raise self._lookup_error(name)

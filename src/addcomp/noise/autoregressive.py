@@ -93,7 +93,7 @@ class AR1(NoiseModel):
         sums = source.total(partial(Neighbours.of, layout), "neighbours")
         if moments.absorbed is None:
             return replace(sums, rho=self.rho)
-        return Whitened(**vars(sums) | {"rho": moments.absorbed.rho})
+        return Whitened(layout, None, sums.by_gap, moments.absorbed.rho)
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Return white noise, since the joint fit's rows are whitened."""

@@ -12,7 +12,7 @@ import scipy
 
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
-from addcomp.effects.design import Effect, matrix
+from addcomp.effects.design import Effect, Sparse, matrix
 from addcomp.effects.products import NO_LEAD, Products
 from addcomp.effects.variances import Equations
 from addcomp.inputs.rows import Rows
@@ -61,7 +61,8 @@ class SerialEffects:
         """Keep the lead term only if no neighbours differ in it, so that its part stays block diagonal."""
         effects, rows = self.absorbed.effects, self.rows
         lead = self.absorbed.products.lead if self._holds_series(self.absorbed.products.lead) else NO_LEAD
-        inverse = scipy.sparse.diags_array([beside[:-1], diagonal, beside[:-1]], offsets=(-1, 0, 1)).tocsr()
+        bands: Floats = np.array([beside, diagonal, np.roll(beside, 1)])
+        inverse: Sparse = scipy.sparse.dia_array((bands, np.arange(-1, 2)), (len(rows), len(rows))).tocsr()
         blocks = np.empty((lead.levels, lead.width, lead.width))
         for i, j in np.ndindex(blocks.shape[1:]) if lead.levels else ():
             product = lead.times(i, rows, inverse @ lead.times(j, rows, np.ones(len(rows))))

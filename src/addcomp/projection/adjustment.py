@@ -126,7 +126,7 @@ class Adjustment:
         return self.joint.columns.reduce(raw)[:-1, :-1]
 
     def slow_ratios(self, raw: Floats, gram: Floats | None = None) -> Floats:
-        """Return ``v' raw v / v' gram v`` for the curves' slow columns v. By default `gram` is the moments'."""
+        """Return ``v' raw v / v' gram v`` for the curves' slow columns v. `gram` defaults to the moments'."""
         curves = [(block.raw, block.matrix[:, :SLOW_COLUMNS]) for block in self.joint.columns.curves]
         above, below = (
             np.concatenate([(slow * (form[own, own] @ slow)).sum(0) for own, slow in curves])

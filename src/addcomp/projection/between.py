@@ -37,7 +37,9 @@ def contrasts(layout: Layout, absorbed: Absorbed, equations: Equations, joint: J
             estimate = float(cross[-1] - cross[:-1] @ joint.coefficients) / information
             se = (joint.variance / information) ** 0.5
             pvalue = float(2 * stdtr(min(term.levels - 2, joint.spare), -abs(estimate) / se))
-            found.append(Contrast(layout.terms.factor_labels[term.factor], estimate * scale, se * scale, pvalue))
+            found.append(
+                Contrast(layout.terms.factor_labels[term.factor], estimate * scale, se * scale, pvalue)
+            )
     return tuple(found)
 
 

@@ -76,7 +76,9 @@ class Mixed:
         rho = self.parameters.rho(values)
         equations = self.whitening(rho)
         absorbed = self._absorbed.at(equations, self.parameters.roots(values), self.source.each)
-        return replace(self.moments, gram=equations.raw - absorbed.explained, absorbed=replace(absorbed, rho=rho))
+        return replace(
+            self.moments, gram=equations.raw - absorbed.explained, absorbed=replace(absorbed, rho=rho)
+        )
 
     def joint(self, columns: Columns, moments: Moments, start: Floats | None = None) -> Joint:
         """Fit the `columns`, and improve their penalties."""

@@ -41,6 +41,9 @@ def _slow_share(target: Target, moments: Moments, own: slice) -> float:
     place = np.arange(basis.size) // basis.stride + 0.5
     waves = np.cos(np.pi * np.outer(place / (place[-1] + 0.5), np.arange(1, SLOW_WAVES + 1)))
     waves = target.span @ target.coordinates(waves * basis.constant[:, None])
-    kept, whole = (np.einsum("ij,ij->j", waves, each @ waves) for each in (gram, gram + moments.absorbed.explained[own, own]))
+    kept, whole = (
+        np.einsum("ij,ij->j", waves, each @ waves)
+        for each in (gram, gram + moments.absorbed.explained[own, own])
+    )
     seen = whole > NEGLIGIBLE * whole.max()
     return float((kept[seen] / whole[seen]).max(initial=NEGLIGIBLE))
