@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from addcomp.errors import AddcompError
 from addcomp.families import family_named
+from addcomp.families.barren import without_barren_levels
 from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
 from addcomp.inputs.responses import NUMBERS
 from addcomp.noise import Noise, noise_model
@@ -128,6 +129,7 @@ def _fit(
     model_of_noise = noise_model(noise)
     family = family_named(family_name)
     prepared = read(**model_of_noise.roles(), accepted=family.accepted if family else NUMBERS)
+    prepared = prepared if family is None else without_barren_levels(prepared, family)
     problem = Problem(
         prepared, family, name, options, model_of_noise, common.knots or {}, common.sigma2, common.workers
     )

@@ -19,14 +19,14 @@ from addcomp.inputs.rows import Rows
 from addcomp.moments.threads import InMemory
 
 
-def without_barren_levels(prepared: Prepared, family: Family) -> tuple[Prepared, tuple[tuple[str, str], ...]]:
-    """Return the rows of the other levels, and any line for the summary.
+def without_barren_levels(prepared: Prepared, family: Family) -> Prepared:
+    """Return the rows of the other levels.
 
     To drop the levels of one factor can leave those of another with only one kind of outcome.
     """
     schema, terms = prepared.schema, prepared.schema.terms
     if not (terms.absorbed and family.event and family.rowwise):
-        return prepared, ()
+        return prepared
     source = InMemory(prepared.data, None) if isinstance(prepared.data, Rows) else prepared.data
     rows = Outcomes.of(source, family, schema.response_label).rows
     barren = {factor: np.zeros(len(terms.levels[factor]), np.bool_) for factor in terms.absorbed}
@@ -42,7 +42,7 @@ def without_barren_levels(prepared: Prepared, family: Family) -> tuple[Prepared,
         "one kind of outcome" if family.link is LOGIT else "no events",
     )
     if left == rows:
-        return prepared, ()
+        return prepared
     if not left:
         raise AddcompError(f"No rows are left to fit: each level of {terms.absorbed_label} has {kind}.")
     named = [
@@ -50,7 +50,7 @@ def without_barren_levels(prepared: Prepared, family: Family) -> tuple[Prepared,
     ]
     note = f"{counted_rows(rows - left)}, in levels with {kind} ({', '.join(named)})"
     warnings.warn(f"Dropped {note}. They say nothing about the curve.", AddcompWarning, stacklevel=4)
-    return prepared.without(barren), (("No information", note),)
+    return prepared.without(barren, note)
 
 
 def _counts(family: Family, barren: dict[int, Mask], rows: Rows) -> Floats:

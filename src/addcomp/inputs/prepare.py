@@ -51,7 +51,7 @@ class Prepared:
     offset: Floats | None = None
     reading: tuple[Coding, Callable[[Coding], "Prepared"]] | None = None
 
-    def without(self, levels: Mapping[int, Mask]) -> "Prepared":
+    def without(self, levels: Mapping[int, Mask], note: str) -> "Prepared":
         """Read the data again, without the rows in the marked `levels` of the factors at these positions."""
         assert self.reading is not None
         schema, coding = self.schema, copy(self.reading[0])
@@ -62,7 +62,7 @@ class Prepared:
         excluded = tuple((i, frozenset(compress(names[i], marks))) for i, marks in levels.items())
         coding.recipe = replace(coding.recipe, excluded=excluded)
         prepared = self.reading[1](coding)
-        return replace(prepared, schema=replace(prepared.schema, matrix=schema.matrix))
+        return replace(prepared, schema=replace(prepared.schema, matrix=schema.matrix, left_out=note))
 
 
 def prepare(

@@ -34,6 +34,8 @@ class Schema:
         For each crossing, the combinations of levels that its codes number.
     matrix : tuple of str
         The names of the columns of X in a fit from arrays; empty in a fit from a formula.
+    left_out : str
+        Which complete rows were not fitted, in words.
     """
 
     formula: str
@@ -44,6 +46,7 @@ class Schema:
     recipe: Recipe
     crossed: tuple[tuple[tuple[str, ...], ...], ...] = ()
     matrix: tuple[str, ...] = ()
+    left_out: str = ""
 
     def encode(self, new_data: Any) -> tuple[Rows, Mask | None, Floats | None]:
         """Return the complete rows of `new_data` with a response of 0, which they are, and their offset."""

@@ -63,7 +63,7 @@ def _towards(
     for own, rotation in zip(joint.columns.curve_slices, curve_rotations(adjustment), strict=True):
         slow = Projection.of(joint, own, joint.variance, None).adjusted @ rotation
         covariance = slow.T @ modelled @ slow
-        ridge = FAINT * modelled.diagonal()[own].mean() + TINY
+        ridge = FAINT * covariance.diagonal().mean() + TINY
         factor = cholesky(covariance + ridge * np.eye(len(covariance)))
         white = whiten(factor, slow.T)
         band = np.ceil(np.log2(np.maximum(np.arange(1, len(factor) + 1) / FIRST_BAND, 1))).astype(np.intp)

@@ -61,8 +61,8 @@ class SerialEffects:
         """Keep the lead term only if no neighbours differ in it, so that its part stays block diagonal."""
         effects, rows = self.absorbed.effects, self.rows
         lead = self.absorbed.products.lead if self._holds_series(self.absorbed.products.lead) else NO_LEAD
-        bands: Floats = np.array([beside, diagonal, np.roll(beside, 1)])
-        inverse: Sparse = scipy.sparse.dia_array((bands, np.arange(-1, 2)), (len(rows), len(rows))).tocsr()
+        above: Sparse = scipy.sparse.diags_array(beside[:-1], offsets=1)
+        inverse = (above + above.T + scipy.sparse.diags_array(diagonal)).tocsr()
         blocks = np.empty((lead.levels, lead.width, lead.width))
         for i, j in np.ndindex(blocks.shape[1:]) if lead.levels else ():
             product = lead.times(i, rows, inverse @ lead.times(j, rows, np.ones(len(rows))))

@@ -133,6 +133,8 @@ def _overview(model: Model) -> Iterator[tuple[str, str]]:
     if schema.dropped:
         columns = ", ".join(f"{name} ({count:,})" for name, count in schema.missing)
         yield "Rows dropped", f"{schema.dropped:,}, for missing values in {columns}"
+    if schema.left_out:
+        yield "Left out", schema.left_out
     if model.dropped_terms:
         yield "Terms dropped", f"{', '.join(model.dropped_terms)}: constant, or determined by other terms"
     if terms.absorbed:

@@ -191,6 +191,7 @@ INPUTS = Record(
     crossed_levels=Entry("crossed", ListOf(ListOf(NAMES))),
     matrix_columns=Entry("matrix", NAMES),
     rows_dropped=Entry("dropped", COUNT),
+    rows_left_out=Entry("left_out", TEXT, default=""),
     rows_missing=Entry("missing", ListOf(TupleOf(TEXT, COUNT))),
 )
 UNITS = Record(Units, centre=Entry("centre", NUMBER), spread=Entry("spread", NUMBER))
