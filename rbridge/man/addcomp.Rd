@@ -34,7 +34,8 @@ fitted values and residuals hold \code{NA} in their places.}
 variance; \code{workers}, the most threads to use; and for
 \code{method = "select"}, \code{collection} (see \code{\link[=model_collection]{model_collection()}}), \code{theta}, \code{penalty} and \code{assume}.}
 
-\item{noise}{\code{"auto"}, \code{"equal"}, \code{"heteroscedastic"}, \code{\link[=noise_clustered]{noise_clustered()}} or \code{\link[=noise_ar1]{noise_ar1()}}.}
+\item{noise}{\code{"auto"}, \code{"equal"}, \code{"heteroscedastic"}, \code{\link[=noise_clustered]{noise_clustered()}}, \code{\link[=noise_serial]{noise_serial()}},
+\code{\link[=noise_survey]{noise_survey()}} or \code{\link[=noise_ar1]{noise_ar1()}}.}
 
 \item{knots}{A list, named by variables, of cell edges as \code{\link[=knots]{knots()}} returns them. For a cyclic
 term the first and last are its period, and two alone leave the cells to be chosen.}

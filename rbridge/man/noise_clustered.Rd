@@ -3,21 +3,39 @@
 \name{noise_clustered}
 \alias{noise_clustered}
 \alias{noise_ar1}
+\alias{noise_serial}
+\alias{noise_survey}
 \title{Correlated noise}
 \usage{
-noise_clustered(by)
+noise_clustered(by, and_by = NULL, correction = "auto")
 
 noise_ar1(order = NULL, rho = NULL, series = NULL)
+
+noise_serial(order = NULL, series = NULL, lags = NULL)
+
+noise_survey(strata = NULL, clusters = NULL, correction = "auto")
 }
 \arguments{
 \item{by}{Each row's cluster. Noise may be correlated in any way within a cluster.}
 
-\item{order}{The variable that orders the rows; by default their order in the data. Rows that
-follow each other count as one step apart.}
+\item{and_by}{A second way of clustering, such as years beside firms.}
+
+\item{correction}{\code{"auto"} holds the level with few clusters, by CR2 with Satterthwaite's degrees of
+freedom. \code{noise_clustered()} also takes the conventions \code{"CR1"} and \code{"CR2"}, and \code{noise_survey()}
+takes \code{"none"}, for the design's degrees of freedom.}
+
+\item{order}{The variable that orders the rows; by default their order in the data. Gaps count, in
+steps of the usual gap.}
 
 \item{rho}{The correlation of neighbours, in (-1, 1). By default it is estimated.}
 
 \item{series}{Labels of separate series, whose noise is independent.}
+
+\item{lags}{The most steps between two rows in Newey and West's sandwich. By default it grows with
+the root of the rows, and the sandwich is corrected for its bias.}
+
+\item{strata, clusters}{A survey's strata and primary sampling units. The model's \code{weights} are then
+sampling weights.}
 }
 \value{
 A description of the noise.
@@ -30,4 +48,5 @@ one-sided formula, and is looked up in the model's \code{data}.
 addcomp(weight ~ s(Time) + Diet, ChickWeight, noise = noise_clustered(Chick))
 lake <- data.frame(level = c(LakeHuron), year = 1875:1972)
 addcomp(level ~ s(year), lake, noise = noise_ar1(year))$rho
+addcomp(level ~ s(year), lake, noise = noise_serial(year))
 }
