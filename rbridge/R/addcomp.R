@@ -11,7 +11,9 @@
 #' * `s(x, by = g)`: one curve for each level of a factor.
 #' * `te(a, b)`: a surface, which cannot be the target.
 #' * Linear terms, factors, interactions, [poly()] and [offset()], as in [lm()]. All factors,
-#'   ordered ones too, get treatment contrasts. One with 200 levels or more is absorbed.
+#'   ordered ones too, get treatment contrasts. Those with 200 levels or more are absorbed.
+#' * `| worker + firm`, at the end: absorbed factors, as in fixest. See [group_effects()].
+#' * `(1 | id)`, `(1 + t | id)` and `s(id, bs = "re")`: random effects, as in lme4 and mgcv.
 #'
 #' Variables are evaluated by R. `s()` and `te()` are only read, so it does not matter whether
 #' mgcv or gam is attached.

@@ -235,7 +235,7 @@ read_knots <- function(formula, knots, data, env) {
   }
   given <- edges <- Filter(Negate(is.null), as.list(knots))
   visit <- function(term) {
-    if (head_of(term) %in% c("~", "+", "-", "(")) {
+    if (head_of(term) %in% c("~", "|", "+", "-", "(")) {
       term[-1] <- lapply(as.list(term)[-1], visit)
     } else if (head_of(term) %in% c("s", "te")) {
       variables <- as.list(term)[-1][keys_of(as.list(term)[-1]) == ""]

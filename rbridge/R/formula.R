@@ -7,6 +7,7 @@ read_formula <- function(formula, data, reserved) {
   if (length(formula) != 3) {
     refuse("The formula needs a response, as in y ~ s(x).")
   }
+  formula <- with_absorbed_term(formula)
   terms <- stats::terms(formula, data = dot_columns(formula, data, reserved))
   if (!attr(terms, "intercept")) {
     refuse("The constant is always fitted. Remove the -1 or 0 from the formula.")
@@ -32,12 +33,17 @@ dot_columns <- function(formula, data, reserved) {
   }
   variables <- as.list(attr(stats::terms(formula, allowDotAsName = TRUE), "variables"))[-1]
   wrapped <- Filter(function(v) head_of(v) %in% c(smooth_functions, "offset", "factor", "as.factor"), variables)
+  groups <- lapply(Filter(function(v) head_of(v) %in% bars, variables), function(v) v[[length(v)]])
+  wrapped <- c(wrapped, groups)
   free <- setdiff(names(data), c(unlist(lapply(wrapped, all.vars)), reserved))
   list2DF(sapply(free, function(name) logical(), simplify = FALSE))
 }
 
 read_part <- function(variable, env) {
   head <- head_of(variable)
+  if (head %in% bars) {
+    return(list(head = head, inputs = grouped_inputs(variable), grouped = variable))
+  }
   if (!head %in% c(smooth_functions, "offset")) {
     return(list(inputs = list(variable)))
   }
@@ -131,6 +137,9 @@ python_formula <- function(model, columns) {
     if (length(names) == 1) names else paste0("(", paste(names, collapse = " + "), ")")
   }
   spell_part <- function(part) {
+    if (!is.null(part$grouped)) {
+      return(sprintf(if (part$head == ".absorbed") "%s" else "(%s)", spell_grouped(part$grouped, spell)))
+    }
     spelt <- vapply(part$inputs, spell, "", single = !is.null(part$head))
     if (is.null(part$head)) {
       return(spelt)
@@ -138,7 +147,9 @@ python_formula <- function(model, columns) {
     paste0(part$head, "(", toString(c(paste0(part$prefixes, spelt), part$settings)), ")")
   }
   terms <- vapply(model$members, function(i) paste(vapply(model$parts[i], spell_part, ""), collapse = ":"), "")
-  paste(spell(model$inputs[[1]], TRUE), "~", paste(if (length(terms)) terms else "1", collapse = " + "))
+  absorbed <- vapply(model$members, function(i) identical(model$parts[[i[1]]]$head, ".absorbed"), NA)
+  right <- paste(if (any(!absorbed)) terms[!absorbed] else "1", collapse = " + ")
+  paste(spell(model$inputs[[1]], TRUE), "~", paste(c(right, terms[absorbed]), collapse = " | "))
 }
 
 # Python sees log(x) as one name, so a target given as "x" is looked up here.

@@ -57,7 +57,9 @@ give its period.
 \item \code{s(x, by = g)}: one curve for each level of a factor.
 \item \code{te(a, b)}: a surface, which cannot be the target.
 \item Linear terms, factors, interactions, \code{\link[=poly]{poly()}} and \code{\link[=offset]{offset()}}, as in \code{\link[=lm]{lm()}}. All factors,
-ordered ones too, get treatment contrasts. One with 200 levels or more is absorbed.
+ordered ones too, get treatment contrasts. Those with 200 levels or more are absorbed.
+\item \verb{| worker + firm}, at the end: absorbed factors, as in fixest. See \code{\link[=group_effects]{group_effects()}}.
+\item \code{(1 | id)}, \code{(1 + t | id)} and \code{s(id, bs = "re")}: random effects, as in lme4 and mgcv.
 }
 
 Variables are evaluated by R. \code{s()} and \code{te()} are only read, so it does not matter whether

@@ -101,6 +101,8 @@ def compare(
     rows, terms = prepared.data, prepared.schema.terms
     if not isinstance(rows, Rows) or terms.target.by is not None:
         raise AddcompError("compare takes one curve and data in memory. Collect the rows of one group first.")
+    if terms.random:
+        raise AddcompError(f"compare takes no random effects. Remove {terms.random[0].label}, or absorb it.")
     start = time.perf_counter()
     fit = fitting.fit(formula, data, target, weights=weights, **options)
     seconds = time.perf_counter() - start
