@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 import addcomp
 from addcomp import AR1, Clustered, Serial, Survey
+from addcomp.noise.correction import mixture_degrees
 
 ROWS, FORMULA, NAMES = 360, "z ~ s(x, df=2) + v + t", ["v", "t"]
 
@@ -221,3 +222,10 @@ def test_bad_designs_are_named(data, noise, message):
 def test_orders_that_need_all_rows_are_refused_for_chunks(data, noise, message):
     with pytest.raises(addcomp.AddcompError, match=message):
         addcomp.fit(FORMULA, dd.from_pandas(data, npartitions=2), noise=noise)
+
+
+def test_the_degrees_of_a_mixture_give_its_quantile():
+    assert mixture_degrees(np.ones(3)) == pytest.approx(3, rel=1e-3)
+    random, weights = np.random.default_rng(0), np.array([0.8, 0.1, 0.06, 0.04])
+    ratios = np.abs(random.standard_normal(200_000)) / np.sqrt(random.chisquare(1, (200_000, 4)) @ weights)
+    assert np.mean(ratios > stats.t.ppf(0.975, mixture_degrees(weights))) == pytest.approx(0.05, abs=0.002)

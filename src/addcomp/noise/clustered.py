@@ -48,7 +48,7 @@ class Clustered(NoiseModel):
     and_by : str or array_like, optional
         A second way of clustering, such as years beside firms. Rows that share either may be correlated.
     correction : {"auto", "CR1", "CR2"}
-        By default, intervals and tests are those of CR2 with Satterthwaite's degrees of freedom, under the
+        By default, intervals and tests are those of CR2, with degrees of freedom found under the
         estimated correlation. "CR1" is the usual sandwich with t quantiles for G - 1 degrees of freedom,
         and "CR2" takes its degrees of freedom under independence, as Bell and McCaffrey do.
     """
@@ -109,7 +109,7 @@ class Clustered(NoiseModel):
         for way, odds in zip(ways, _odds(adjustment), strict=True):
             scores, law = way.lifted(source, adjustment, residuals, edf, 0.0 if plain else odds)
             total += outer_sum(source, scores, np.ones(len(scores)))
-            laws.append(law)
+            laws.append(replace(law, exact=not plain))
         covariance = adjustment.reduced(total - factor * self._overlap(source, adjustment, residuals))
         if len(ways) > 1:
             # The difference can have negative variances. Apart from factors' effects, they are raised to 0.

@@ -12,6 +12,9 @@ from addcomp.tolerances import TINY
 LEVEL = 0.975
 """The quantile at which an interval from a conventional covariance equals the corrected one."""
 
+ANGLES = np.arange(0.5, 32) * np.pi / 64
+"""Midpoints in a quarter turn. They give a tail probability to three digits."""
+
 FEWEST_DEGREES = 0.2
 """Their quantile is above 10**5, which says that nothing is known."""
 
@@ -56,6 +59,21 @@ def equivalent_degrees(degrees: Floats, corrected: Floats, reported: Floats) -> 
     critical = stdtrit(degrees, LEVEL) * np.sqrt((corrected + TINY) / (reported + TINY))
     bounds = stdtrit(1e6, LEVEL), stdtrit(FEWEST_DEGREES, LEVEL)
     return np.asarray(stdtridf(LEVEL, np.clip(critical, *bounds)))
+
+
+def mixture_degrees(weights: Floats) -> float:
+    """Return the degrees of freedom of the t whose 95% interval is that of ``Z / sqrt(sum of w chi^2)``.
+
+    The `weights` w are scaled to sum to 1. By Craig's formula for the normal tail, that ratio exceeds c in
+    size with probability ``mean of prod (1 + c^2 w / sin^2 a)^(-1/2)`` over angles a in a quarter turn.
+    """
+    from scipy.optimize import brentq
+
+    scaled = weights[:, None] / weights.sum() / np.sin(ANGLES) ** 2
+    critical = brentq(
+        lambda c: np.exp(-np.log1p(c**2 * scaled).sum(0) / 2).mean() - 2 * (1 - LEVEL), 1.9, 13.0
+    )
+    return float(stdtridf(LEVEL, critical))
 
 
 def quadratic(maps: Floats, covariance: Floats) -> Floats:

@@ -14,7 +14,7 @@ from addcomp.arrays import Codes, Floats, Indices
 from addcomp.design.layout import Layout
 from addcomp.inputs.rows import Grouping, Rows, Source
 from addcomp.moments.gram import Residuals
-from addcomp.noise.correction import quadratic
+from addcomp.noise.correction import mixture_degrees, quadratic
 from addcomp.noise.hat import Hat
 from addcomp.projection.adjustment import Adjustment
 from addcomp.tolerances import TINY
@@ -24,6 +24,9 @@ MOST_EXAMINED = 200
 
 MOST_ENTRIES = 30_000_000
 """Numbers that their sums may take: 240 MB."""
+
+EXACT_BELOW = 15.0
+"""Satterthwaite's degrees of freedom from which the exact quantile is not worth its eigenvalues."""
 
 FULL_LEVERAGE = 1e-6
 """A direction whose leverage in a cluster is this near to 1 has no residual to be raised."""
@@ -42,6 +45,8 @@ class Leverages:
     totals, shared : ndarray
         ``Z_g' sqrt(w)`` (G, k), and the sum of its outer products over all clusters. Both are scaled for
         noise with covariance ``I + odds sqrt(w) sqrt(w)'`` in a cluster.
+    exact : bool
+        Whether few degrees of freedom come from the sandwich's exact law, where Satterthwaite's are too few.
     """
 
     hat: Hat
@@ -52,6 +57,7 @@ class Leverages:
     lift: Floats
     totals: Floats
     shared: Floats
+    exact: bool = True
 
     @classmethod
     def of(
@@ -109,7 +115,10 @@ class Leverages:
         overlap = (self.leverage @ lifted[..., None])[..., 0]
         shared = np.diag((lifted * self.totals).sum(1)) - overlap @ self.totals.T
         covariance = np.diag((lifted * overlap).sum(1)) - overlap @ overlap.T + shared @ shared.T
-        return float(covariance.trace()), float((covariance**2).sum())
+        mean, square = float(covariance.trace()), float((covariance**2).sum())
+        if self.exact and not self.others and mean**2 < EXACT_BELOW * square and mean > 0:
+            square = mean**2 / mixture_degrees(np.maximum(np.linalg.eigvalsh(covariance), 0))
+        return mean, square
 
 
 def _place(grouping: Grouping, places: Codes, rows: Rows) -> Codes:
