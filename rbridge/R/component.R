@@ -109,6 +109,7 @@ component_test <- function(fit, hypothesis = "zero", group = NULL) {
 component_finding <- function(fit, group = NULL) {
   finding <- member(fit, "finding", group = level_name(group))
   finding$weights <- stats::setNames(vapply(finding$weights, `[[`, 0, 2), vapply(finding$weights, `[[`, "", 1))
+  finding$cuts <- NULL
   finding$breaks <- in_target_type(as.double(unlist(finding$breaks)), fit)
   finding
 }

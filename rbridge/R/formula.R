@@ -68,6 +68,13 @@ protect <- function(input) {
 
 literal <- function(value) {
   value <- unname(value)
+  if (inherits(value, "Date")) {
+    value <- format(value)
+  } else if (inherits(value, "POSIXt")) {
+    value <- format(as.POSIXct(value), "%Y-%m-%dT%H:%M:%OS6Z", tz = "UTC")
+  } else if (inherits(value, "difftime")) {
+    value <- sprintf("%.6f seconds", as.double(value, units = "secs"))
+  }
   text <- if (is.character(value)) encodeString(value, quote = "\"") else as.character(value)
   if (is.double(value)) {
     text <- ifelse(as.double(text) == value, text, sprintf("%.17g", value))

@@ -1,11 +1,33 @@
 """What either estimator returns for one curve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A place at which a curve may jump (`order` 0) or its slope may (`order` 1).
+
+    Attributes
+    ----------
+    interval, zone : (float, float)
+        A 95% interval for the place, and points that are all but surely on either side of it.
+    reported, given : bool
+        Whether it is listed, or else only allowed for in bands; and whether the user gave it.
+    """
+
+    order: int
+    place: float
+    interval: tuple[float, float]
+    zone: tuple[float, float]
+    probability: float
+    rows_below: float
+    reported: bool
+    given: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,13 +43,16 @@ class Finding:
     weights : tuple of (str, float)
         The weights of "flat", "linear", "smooth" and "with breaks"; empty after selection.
     breaks : tuple of float
-        Where the curve probably jumps.
+        Where the curve probably jumps, apart from any given places.
+    cuts : tuple of Cut
+        Every given or possible jump and kink.
     """
 
     description: str
     edf: float
     weights: tuple[tuple[str, float], ...] = ()
     breaks: tuple[float, ...] = ()
+    cuts: tuple[Cut, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

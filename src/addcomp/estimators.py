@@ -1,6 +1,6 @@
 """The two estimators. Each gives the target a basis, and each curve a space in which it is estimated."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -18,7 +18,7 @@ from addcomp.design.marginal import Marginal
 from addcomp.design.overview import Room
 from addcomp.design.piecewise import Piecewise
 from addcomp.errors import AddcompError
-from addcomp.estimate import Error, Estimate, Finding
+from addcomp.estimate import Cut, Error, Estimate, Finding
 from addcomp.inputs.terms import Smooth
 from addcomp.linear_algebra import cholesky, solve
 from addcomp.projection.adjustment import CurveSpace
@@ -26,6 +26,7 @@ from addcomp.projection.joint import Policy
 from addcomp.projection.shrinking import Shrinking
 from addcomp.projection.target import Target
 from addcomp.projection.truncating import Truncating
+from addcomp.selection.chains import STEPPED
 from addcomp.selection.plan import Selection
 from addcomp.selection.space import Space
 
@@ -137,6 +138,8 @@ class _Selected:
         curve = Piecewise.of(target.basis, target.span @ choice.coefficients)
         finding = Finding(choice.description, float(choice.model.shape[1]))
         fixed = choice.model if choice.only_model else None
+        if target.basis.jumps and STEPPED in choice.description:
+            finding = replace(finding, cuts=_held_cuts(target, variance))
         error = partial(_selection_error, target, choice.coefficients, fixed)
         return Estimate(curve, choice.coefficients, finding, error, choice.path)
 
@@ -145,6 +148,12 @@ class _Selected:
     ) -> tuple[float, ...]:
         """Return the average's breaks, if no collection was given and another term could take over a jump."""
         return average(target, variance).finding.breaks if self.may_break and predicted > RELATED else ()
+
+
+def _held_cuts(target: Target, variance: Floats) -> tuple[Cut, ...]:
+    """Return the average's account of the jumps that a selected model holds."""
+    cuts = (cut for cut in average(target, variance).finding.cuts if cut.reported and not cut.order)
+    return tuple(cut for cut in cuts if any(cut.zone[0] < x < cut.zone[1] for x in target.basis.jumps))
 
 
 def _within_k(term: Smooth, most: int) -> int:

@@ -8,16 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from addcomp.arrays import Floats
+from addcomp.averaging.sides import given_cuts
 from addcomp.design.jumps import JUMP_KNOTS, with_jumps
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview, knot_names, plan_layout
 from addcomp.estimate import Estimate
-from addcomp.estimators import Method
+from addcomp.estimators import RELATED, Method
 from addcomp.inputs.rows import Source
 from addcomp.inputs.schema import Schema
+from addcomp.inputs.terms import Smooth
 from addcomp.limits import MAX_COLUMNS
 from addcomp.linear_algebra import solve
 from addcomp.moments.gram import Residuals
+from addcomp.moments.splits import Search, best_splits
 from addcomp.noise.correction import Correction
 from addcomp.noise.hat import cautious_residuals
 from addcomp.noise.model import FittedNoise, NoiseModel
@@ -107,9 +110,14 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
     adjustment = adjust(source, layout, plan)
     solution = _estimate(source, request, overview, adjustment)
     # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
-    if not _sizes_given(request)[0] and (broken := _with_breaks(solution, adjustment)) is not None:
-        adjustment = adjust(source, broken, plan)
+    if not _sizes_given(request)[0] and len(breaks := _breaks(solution, adjustment)):
+        unbroken = solution.layout
+        adjustment = adjust(source, _with_breaks(unbroken, breaks), plan)
         solution = _estimate(source, request, overview, adjustment)
+        # It does the same with any rows that are on the wrong side.
+        if not np.array_equal(exact := _to_the_row(source, solution, adjustment, breaks), breaks):
+            adjustment = adjust(source, _with_breaks(unbroken, exact), plan)
+            solution = _estimate(source, request, overview, adjustment)
     if solution.noise.robust:
         solution = _with_sandwich(source, request.noise, adjustment, solution)
     return solution, adjustment
@@ -151,7 +159,7 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
         for level, own in enumerate(layout.curve_slices):
             targets[level], noise.local[level] = unshrunk(targets[level], moments, own, noise.local[level])
     estimates = [
-        space.estimate(target, local[target.filled])
+        _with_given_cuts(space.estimate(target, local[target.filled]), target, layout.terms.target)
         for space, target, local in zip(adjustment.spaces, targets, noise.local, strict=True)
     ]
     totals = moments.totals
@@ -167,6 +175,11 @@ def _estimate(source: Source, request: Request, overview: Overview, adjustment: 
         estimates,
         moments.raw[layout.constant],
     )
+
+
+def _with_given_cuts(estimate: Estimate, target: Target, term: Smooth) -> Estimate:
+    cuts = sorted((*estimate.finding.cuts, *given_cuts(target, term)), key=lambda cut: cut.place)
+    return replace(estimate, finding=replace(estimate.finding, cuts=tuple(cuts)))
 
 
 def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
@@ -192,8 +205,8 @@ def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
     )
 
 
-def _with_breaks(solution: Solution, adjustment: Adjustment) -> Layout | None:
-    """Return the layout in which the target may jump at its breaks, if there is reason and room."""
+def _breaks(solution: Solution, adjustment: Adjustment) -> Floats:
+    """Return the places at which the joint fit's curve should jump, if there is reason and room."""
     layout = solution.layout
     curves = zip(adjustment.spaces, solution.targets, solution.noise.local, solution.estimates, strict=True)
     breaks = np.unique(
@@ -204,8 +217,28 @@ def _with_breaks(solution: Solution, adjustment: Adjustment) -> Layout | None:
         ]
     )
     room = (MAX_COLUMNS - layout.size) // (JUMP_KNOTS * len(solution.targets))
-    if not 0 < len(breaks) <= min(MOST_REFITTED_BREAKS, room) or len(layout.slices) == 1:
-        return None
+    return breaks if len(breaks) <= min(MOST_REFITTED_BREAKS, room) and len(layout.slices) > 1 else breaks[:0]
+
+
+def _to_the_row(source: Source, solution: Solution, adjustment: Adjustment, breaks: Floats) -> Floats:
+    """Return the `breaks` moved to where the rows put them, if other terms could take over a jump."""
+    searches = {
+        place: Search(level, place, *cut.zone, *estimate.curve.values(np.array(cut.zone)))
+        for level, estimate in enumerate(solution.estimates)
+        for cut in estimate.finding.cuts
+        if cut.reported and not (cut.order or cut.given)
+        for place in breaks.tolist()
+        if cut.zone[0] < place < cut.zone[1]
+    }
+    if not searches or adjustment.exposure.explained <= RELATED:
+        return breaks
+    residuals = Residuals.of(solution.joint.columns.to_raw(solution.coefficients), adjustment.moments)
+    residuals.combination[solution.layout.slices[0]] = 0
+    moved = best_splits(source, solution.layout, residuals, list(searches.values()))
+    return np.union1d(np.setdiff1d(breaks, list(searches)), moved)
+
+
+def _with_breaks(layout: Layout, breaks: Floats) -> Layout:
     return replace(layout, bases=((with_jumps(layout.basis, breaks),), *layout.bases[1:]))
 
 

@@ -1,5 +1,6 @@
 """The default estimator: smooth curves and curves of pieces, weighted by their evidence."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import expit
 from addcomp.arrays import Floats
 from addcomp.averaging.error import mixture_error, smooth_error
 from addcomp.averaging.finding import Kinds, break_edges, finding
+from addcomp.averaging.locating import located_cuts
 from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
 from addcomp.averaging.points import Points, point_starts
 from addcomp.averaging.priors import FEW_VALUES
@@ -35,7 +37,10 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     ):
         pieces, weight = _weighed_pieces(target, smooth, variance)
         if weight >= LEAST_WEIGHT:
-            return _mixture(target, smooth, curve, pieces, weight)
+            mixture = _mixture(target, smooth, curve, pieces, weight)
+            # Whole polynomials up to a given cut understate the doubt about its size.
+            if mixture.finding.breaks or not target.basis.cuts:
+                return mixture
     error = partial(smooth_error, target, smooth, smooth.mean)
     return Estimate(curve, smooth.mean, finding(smooth.kinds, smooth.edf), error)
 
@@ -76,8 +81,8 @@ def _mixture(
     error = partial(mixture_error, target, smooth, pieces, weight, piecewise + curve * -1.0)
     # The pieces were fitted beside the joint fit's other terms, so their share must keep those.
     coefficients = (1 - weight) * smooth.mean + weight * target.pilot
-    mean = curve * (1 - weight) + piecewise * weight
-    return Estimate(mean, coefficients, _mixture_finding(smooth, pieces, weight), error)
+    mean, cuts = curve * (1 - weight) + piecewise * weight, located_cuts(pieces, weight, target.marginal)
+    return Estimate(mean, coefficients, replace(_mixture_finding(smooth, pieces, weight), cuts=cuts), error)
 
 
 def _mixture_finding(smooth: SmoothAverage, pieces: PiecewiseAverage, weight: float) -> Finding:

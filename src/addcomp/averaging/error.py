@@ -7,6 +7,7 @@ import numpy as np
 
 from addcomp.arrays import Floats
 from addcomp.averaging.pieces import PiecewiseAverage
+from addcomp.averaging.sides import lowered_at_cuts
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Error
@@ -35,7 +36,9 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
     projection, distance = target.projection, estimate - smooth.mean
     smoother = within @ projection.weigh(np.eye(len(within))) * smooth.tempering
     noise = within @ projection.precision @ within * smooth.tempering
-    return Error(smoother, BIAS_FACTOR * (within - noise + between) + np.outer(distance, distance))
+    expected = within - noise + between
+    allowance = lowered_at_cuts(target, BIAS_FACTOR * expected, expected)
+    return Error(smoother, allowance + np.outer(distance, distance))
 
 
 def mixture_error(

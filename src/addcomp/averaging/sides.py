@@ -1,34 +1,90 @@
 """What jumps and kinks at given places add to the smooth average. The notation is that of `candidates`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
-from addcomp.averaging.priors import Priors
+from addcomp.averaging import spectra
+from addcomp.averaging.priors import Family, Priors
 from addcomp.design.basis import Basis
-from addcomp.design.cuts import by_side, cut_polynomials
-from addcomp.design.jumps import step_columns
+from addcomp.design.cuts import by_side, cut_polynomials, last_knots
+from addcomp.design.jumps import JUMP_KNOTS, step_columns
+from addcomp.estimate import Cut
+from addcomp.inputs.terms import Smooth
 from addcomp.projection.target import Target
+from addcomp.tolerances import NEGLIGIBLE
 
 WIDE = 1e6
 """A free coefficient's prior variance over the curve's: it is not shrunk, yet defined without rows."""
 
-SHARED = 0.2
-"""The prior probability that both sides of a cut bend as one curve, with a level and a slope added."""
+NEAR_CUTS = ((3.0, ((0.5, 0.1), (1.5, 0.5), (2.5, 0.5))), (8.0, ((2.5, 1.0),)))
+"""Scales, by how much faster a curve may change at a cut than a whole range away, and on each the smoothness
+and weight of Matern priors. Smoother priors, or one curve for both sides, carry a shape from afar up to the
+cut: with them an interval covered half the jumps of one design. From benchmarks/discontinuities.py."""
+
+BIAS_SHARE = 0.7
+"""Factor on the expected squared bias of a cut's size. The priors above expect more than most curves have."""
 
 
-def with_sides(basis: Basis, functions: Floats, priors: Priors) -> tuple[Floats, Priors]:
-    """Add a twin of each prior, under which neighbouring sides of the basis' cuts are independent."""
-    if not basis.cuts:
-        return functions, priors
-    twins = Priors(
-        np.append(priors.first, functions.shape[1] + 2 * priors.first),
-        np.append(priors.bounds, priors.bounds[-1] + 2 * priors.bounds[1:]),
-        np.append(priors.spreads, priors.spreads.repeat(2)),
-        np.append(SHARED * priors.weights, (1 - SHARED) * priors.weights),
+def sided_dictionary(target: Target) -> tuple[Floats, Priors]:
+    """Return functions and priors as `dictionary` does, under which neighbouring sides are independent."""
+    basis, count = target.basis, min(target.basis.size, 24 + int(2 * target.degrees))
+    line = (basis.centres - basis.edges[0]) / np.ptp(basis.edges)
+    functions = [line[:, None]]
+    families: list[Family] = [(NEGLIGIBLE, [(0, np.ones(1))])]
+    for scale, (stretch, members) in enumerate(NEAR_CUTS):
+        sines = basis.interpolate(partial(_sines_near_cuts, target, stretch, count))
+        functions.append(by_side(basis, sines, 2))
+        for smoothness, weight in members:
+            spreads = spectra.matern(spectra.frequencies(count), smoothness).repeat(2)
+            families.append((weight, [(1 + 2 * count * scale, spreads)]))
+    return np.hstack(functions), Priors.of(families)
+
+
+def _sines_near_cuts(target: Target, stretch: float, count: int, x: Floats) -> Floats:
+    """Return sines on the scale whose slope is ``1 / (1 + stretch * distance to the nearest cut)``."""
+    cuts, unit = target.unit(np.array([place for place, _ in target.basis.cuts])), target.unit(x)
+    middles = (cuts[:-1] + cuts[1:]) / 2
+    nearest = middles.searchsorted(unit)
+    starts, distance = (
+        np.append(0, 2 * np.log1p(stretch * (middles - cuts[:-1])).cumsum()),
+        unit - cuts[nearest],
     )
-    return np.hstack([functions, by_side(basis, functions, 2)]), twins
+    scale = starts[nearest] + np.sign(distance) * np.log1p(stretch * np.abs(distance))
+    return spectra.sines(((scale - scale.min()) / np.ptp(scale))[:, None], count)
+
+
+def given_cuts(target: Target, term: Smooth) -> tuple[Cut, ...]:
+    """Return the term's jumps and kinks. Each zone runs from just below the cut's knots to its place."""
+    basis, cuts = target.basis, []
+    for last, (place, lowest) in zip(last_knots(basis), basis.cuts, strict=True):
+        zone = _just_below(basis, last, lowest), place
+        rows = float(target.tallies.count[: last * SUBCELLS].sum())
+        orders = [order for order, places in enumerate((term.jumps, term.kinks)) if place in places]
+        cuts += [Cut(order, place, (place, place), zone, 1.0, rows, True, given=True) for order in orders]
+    return tuple(cuts)
+
+
+def _just_below(basis: Basis, last: int, order: int) -> float:
+    return float(np.nextafter(basis.edges[last + 1 + order - JUMP_KNOTS], -np.inf))
+
+
+def lowered_at_cuts(target: Target, allowance: Floats, expected: Floats) -> Floats:
+    """Return the `allowance` A for bias, scaled so that each cut's size gets `BIAS_SHARE` of the `expected`.
+
+    With l'b the size, the part of the bias that is correlated with it is ``A l l'b / l'A l``.
+    """
+    basis = target.basis
+    for last, (place, order) in zip(last_knots(basis), basis.cuts, strict=True):
+        below, above = basis.evaluate(np.array([_just_below(basis, last, order), place]), target.span, order)
+        size = above - below
+        along = allowance @ size
+        if (variance := size @ along) > (wanted := BIAS_SHARE * max(size @ expected @ size, 0)):
+            allowance = allowance - (1 - wanted / variance) * np.outer(along, along) / variance
+    return allowance
 
 
 def free_columns(target: Target, *, steps: bool) -> Floats:

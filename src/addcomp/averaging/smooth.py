@@ -10,7 +10,7 @@ from addcomp.arrays import Floats
 from addcomp.averaging.candidates import Alone, AroundLine, Directions
 from addcomp.averaging.finding import Kinds
 from addcomp.averaging.priors import AROUND_LINE, FLAT, dictionary
-from addcomp.averaging.sides import Free, free_columns, with_sides
+from addcomp.averaging.sides import Free, free_columns, sided_dictionary
 from addcomp.projection.target import Target
 from addcomp.tolerances import NEGLIGIBLE
 
@@ -61,13 +61,13 @@ class SmoothAverage:
         precision = self.tempering * projection.precision
         score = self.tempering * projection.weigh(projection.score)
 
-        self._free = None
+        self._free, self._cut = None, bool(target.basis.cuts)
         if target.basis.cuts or (steps and target.basis.jumps):
             columns = free_columns(target, steps=steps)
             self._free = Free.of(columns, precision, score, self.mean_square + projection.variance)
             precision, score = self._free.precision, self._free.score
 
-        functions, priors = with_sides(target.basis, *dictionary(target))
+        functions, priors = sided_dictionary(target) if target.basis.cuts else dictionary(target)
         functions = target.coordinates(functions)
         self._directions = Directions.of(functions, priors, target.mean_squares, precision, score)
         grid = amplitudes(noise / self.tempering, self.mean_square, projection.variance)
@@ -103,6 +103,8 @@ class SmoothAverage:
         flat, alone, around = self.weights
         faint = self._alone.edf < FAINT
         lines = 0.0 if self._periodic else alone[:, 0] @ ~faint[:, 0]
+        if self._cut:  # every candidate has a line on each side
+            return Kinds(0.0, float(flat + (alone + around)[faint].sum()), 0.0)
         return Kinds(float(flat + alone[faint].sum()), float(lines + around[faint].sum()), 0.0)
 
     @cached_property

@@ -75,6 +75,10 @@ class Marginal:
             return None
         return step if np.abs(gaps / step - np.rint(gaps / step)).max() < 0.01 else None
 
+    def below(self, x: float) -> float:
+        """Return the number of rows below `x`."""
+        return float(np.append(0, self.ranks)[self.values.searchsorted(x)])
+
     def quantile_edges(self, cells: int) -> Floats:
         """Return the edges of at most `cells` cells of about equal counts.
 

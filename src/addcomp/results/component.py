@@ -10,6 +10,7 @@ from addcomp.estimate import Finding
 from addcomp.extras import require
 from addcomp.inference.tests import TestResult
 from addcomp.moments.threads import serial_blas
+from addcomp.results import cuts
 from addcomp.results.curves import Quantity
 from addcomp.results.estimands import checked_level
 from addcomp.results.extremes import lowest
@@ -50,6 +51,22 @@ class Component(State):
         return self._stacked(
             None, lambda i: {"term": [t for t, _ in table[i]], "inflation": [v for _, v in table[i]]}
         )
+
+    @property
+    def jumps(self) -> "pd.DataFrame":
+        """The jumps that were `given` as ``s(x, jump=c)``, and the breaks that the fit found; a row each.
+
+        At the place `x`, the `estimate` is the curve just above less the curve just below, with its `se`
+        and a 95% interval from `lower` to `upper`. `x_lower` and `x_upper` are a 95% interval for the
+        place. `rows_below` and `rows_above` count as far as the next jump or the end.
+        """
+        return self._stacked(None, lambda index: cuts.table(self._model, self._uncertainty, index, 0))
+
+    @property
+    def kinks(self) -> "pd.DataFrame":
+        """The changes of slope given as ``s(x, kink=c)``, and the corners that the fit found, as `jumps`."""
+        table = self._stacked(None, lambda index: cuts.table(self._model, self._uncertainty, index, 1))
+        return self._with_unit(table, 1)
 
     def finding(self, *, group: object = None) -> Finding:
         """Return the kind of curve that was found, the weight of each kind, and any breaks."""

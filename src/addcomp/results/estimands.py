@@ -38,6 +38,8 @@ class Estimand:
         From points to F, shape (points, k), such that the estimates have the covariance ``F F'``.
     degrees : float
         Degrees of freedom for t quantiles.
+    doubt : callable or None
+        Widens a band near the function's possible jumps.
     link : Link
         The above are on its scale, and what is reported is its inverse of them. Limits and draws are
         transformed, and standard errors are by the delta method.
@@ -47,6 +49,7 @@ class Estimand:
     error: Callable[[Floats], Floats]
     degrees: float
     link: Link = IDENTITY
+    doubt: Callable[..., Band] | None = None
 
     def relative_to(self, reference: Floats | None) -> "Estimand":
         """Return the function less its value at the one point in `reference`, if there is any."""
@@ -74,7 +77,10 @@ class Estimand:
         with serial_blas():
             errors, half = self.half_widths(x, checked_level(level), simultaneous=simultaneous)
         centre = np.where(np.isnan(x), np.nan, self.value(x))
-        estimate, lower, upper = map(self.link.inverse, (centre, centre - half, centre + half))
+        band = Band(x, centre, errors, centre - half, centre + half)
+        if self.doubt is not None:
+            band = self.doubt(self, band, simultaneous=simultaneous)
+        estimate, lower, upper = map(self.link.inverse, (centre, band.lower, band.upper))
         return Band(x, estimate, errors * self.link.slope(centre) + 0 * centre, lower, upper)
 
     def half_widths(self, x: Floats, level: float, *, simultaneous: bool) -> tuple[Floats, Floats]:

@@ -209,7 +209,7 @@ class Fit(FamilyResults, Component):
         """Return what was found, the tests and the parametric terms, to print or to show in a notebook."""
         from addcomp.results.summary import summarise
 
-        return summarise(self._model, self._checks, self.coefficients)
+        return summarise(self._model, self._uncertainty, self._checks, self.coefficients)
 
     def plot_residuals(self) -> "Figure":
         """Draw the residuals against the target and the fitted values, and their normal quantile plot."""

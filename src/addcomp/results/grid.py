@@ -86,4 +86,7 @@ def drawing_points(curve: Curve) -> Floats:
         edges = part.basis.edges
         middles = edges[:-1] + np.diff(edges) / 2
         points += [edges, middles if part.basis.is_spline else edges[1:] - 1e-6 * np.diff(edges)]
-    return np.unique(np.concatenate(points).clip(points[0][0], points[0][-1]))
+    x = np.concatenate(points)
+    for low, high in (cut.zone for cut in curve.finding.cuts if cut.given):
+        x = np.append(x[(x < low) | (high < x)], [low, high])  # between these the splines do their jumping
+    return np.unique(x.clip(points[0][0], points[0][-1]))

@@ -15,6 +15,7 @@ from addcomp.inputs.factors import level_name
 from addcomp.moments.threads import serial_blas
 from addcomp.results import curves
 from addcomp.results.curves import Quantity
+from addcomp.results.cuts import with_doubt
 from addcomp.results.estimands import Band, Estimand
 from addcomp.results.means import adjusted_mean, for_means_alone, mean_gap
 from addcomp.results.model import Model
@@ -89,16 +90,18 @@ class State:
             found = curves.with_main_effect(model, uncertainty, index)
         else:
             found = curves.curve(model, uncertainty, index, derivative)
-        return quantity.expressed(found)
+        return with_doubt(quantity.expressed(found), [model.curves[index]], quantity)
 
     def _gap(self, pair: tuple[int, int], quantity: Quantity) -> Estimand:
         """Return the first curve of `pair` less the second."""
         model, uncertainty = self._model, self._uncertainty
         if quantity.scale != "response" or not model.family.ratio:
-            return quantity.expressed(curves.gap(model, uncertainty, pair))
-        predictive = self._predictive_for("adjusted means")
-        first, second = (adjusted_mean(model, uncertainty, predictive, index, 0) for index in pair)
-        return quantity.expressed(mean_gap(first, second, predictive.factor.shape[1]))
+            found = curves.gap(model, uncertainty, pair)
+        else:
+            predictive = self._predictive_for("adjusted means")
+            first, second = (adjusted_mean(model, uncertainty, predictive, index, 0) for index in pair)
+            found = mean_gap(first, second, predictive.factor.shape[1])
+        return with_doubt(quantity.expressed(found), [model.curves[index] for index in pair], quantity)
 
     def _slope(self, index: int) -> Estimand:
         """Return the mean slope of curve number `index`, as a constant function."""

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from addcomp.inference.tests import TestResult
-from addcomp.inference.uncertainty import Checks
+from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.factors import level_name
 from addcomp.inputs.recipe import counted_rows
+from addcomp.results.cuts import rows_beside, sizes
 from addcomp.results.model import Curve, Model
 from addcomp.tolerances import TINY
 
@@ -95,7 +96,9 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Summary:
+def summarise(
+    model: Model, uncertainty: Uncertainty, checks: Checks, coefficients: "pd.DataFrame"
+) -> Summary:
     """Gather the sections of a summary."""
     terms = model.layout.terms
     by = terms.target.by
@@ -107,11 +110,12 @@ def summarise(model: Model, checks: Checks, coefficients: "pd.DataFrame") -> Sum
         for group, curve, tests in zip(groups, model.curves, checks.tests, strict=True):
             heading = f"Component {terms.target.label}" + (group and f" where {group}")
             sections.append(Section(heading, tuple(_found(model, curve)), _tests("curve is", tests)))
+    sections += _cuts(model, uncertainty)
     if checks.equal is not None:
         sections.append(Section("Comparison of the curves", table=_tests("shapes are", (checks.equal,))))
     if model.smooth_edf:
-        sizes = ((label, f"{edf:.1f}") for label, edf in model.smooth_edf)
-        sections.append(Section("Other smooth terms", table=(("Term", "Effective df"), *sizes)))
+        edfs = ((label, f"{edf:.1f}") for label, edf in model.smooth_edf)
+        sections.append(Section("Other smooth terms", table=(("Term", "Effective df"), *edfs)))
     sections += _coefficients(model, coefficients)
     if terms.random:
         sections.append(_random_effects(model))
@@ -167,12 +171,31 @@ def _found(model: Model, curve: Curve) -> Iterator[tuple[str, str]]:
         yield "Found", f"a curve with {count}, near {variable} = {places}"
     else:
         rivals = [kind for kind, weight in finding.weights if weight >= RIVAL and kind != finding.description]
-        yield "Found", ", or perhaps ".join(KINDS.get(kind, kind) for kind in (finding.description, *rivals))
+        kinds = ", or perhaps ".join(KINDS.get(kind, kind) for kind in (finding.description, *rivals))
+        yield "Found", "on each side, " * any(cut.given for cut in finding.cuts) + kinds
     if finding.weights:
         yield "Weights", ", ".join(f"{kind} {weight:.0%}" for kind, weight in finding.weights)
     yield "Effective df", f"{finding.edf:z.1f}"
     low, high = (_place(model, curve, x) for x in curve.ends)
     yield "Range", f"{variable} from {low} to {high}, {counted_rows(round(curve.counts.sum()))}"
+
+
+def _cuts(model: Model, uncertainty: Uncertainty) -> Iterator[Section]:
+    terms = model.layout.terms
+    levels = [""] if terms.target.by is None else [f"{level}: " for level in terms.levels[terms.target.by]]
+    for order, heading in enumerate(("Jumps", "Changes of slope")):
+        rows = []
+        for index, (level, curve) in enumerate(zip(levels, model.curves, strict=True)):
+            for cut, band in sizes(model, uncertainty, index, order):
+                place, low, high = (_place(model, curve, x) for x in (cut.place, *cut.interval))
+                estimate, lower, upper = (f"{v[0]:z.4g}" for v in (band.estimate, band.lower, band.upper))
+                where = f"{level}{place} ({'given' if cut.given else f'{low} to {high}'})"
+                rows.append(
+                    (where, estimate, f"{lower} to {upper}", *(f"{n:,}" for n in rows_beside(curve, cut)))
+                )
+        if rows:
+            header = f"At {model.target}", "Size", "95% interval", "Rows below", "Rows above"
+            yield Section(heading, table=(header, *rows))
 
 
 def _place(model: Model, curve: Curve, x: float) -> str:

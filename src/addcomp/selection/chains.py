@@ -16,7 +16,7 @@ from addcomp.design.jumps import step_columns
 from addcomp.framework.partitions import bisections
 from addcomp.framework.search import counted
 
-ZERO = "the zero curve"
+ZERO, STEPPED = "the zero curve", ", plus "
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def interpolants(basis: Basis, functions: Callable[[Floats], Floats]) -> Floats:
 def stepped(basis: Basis, chain: Chain) -> Chain:
     """Return the chain with a step at each of the basis' jumps in every model."""
     count = len(basis.jumps)
-    names = [f"{name}, plus {counted(count, 'step')}" for name in chain.names]
+    names = [f"{name}{STEPPED}{counted(count, 'step')}" for name in chain.names]
     return Chain(np.hstack([step_columns(basis), chain.columns]), chain.stops + count, names, chain.fills)
 
 

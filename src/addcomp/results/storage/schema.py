@@ -19,7 +19,7 @@ from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
 from addcomp.design.layout import Layout, Units
 from addcomp.design.piecewise import Part, Piecewise
-from addcomp.estimate import Finding
+from addcomp.estimate import Cut, Finding
 from addcomp.families.fitted import FittedFamily
 from addcomp.families.risk_sets import Baseline
 from addcomp.inference.bands import Spread
@@ -207,12 +207,24 @@ DESIGN = Record(
 
 PART = Record(Part, basis=Entry("basis", BASIS), coefficients=Entry("coefficients", ARRAY))
 FUNCTIONS = Record(Piecewise, sum=Entry("parts", ListOf(PART)))
+CUT = Record(
+    Cut,
+    order=Entry("order", COUNT),
+    place=Entry("place", NUMBER),
+    interval=Entry("interval", INTERVAL),
+    zone=Entry("zone", INTERVAL),
+    probability=Entry("probability", NUMBER),
+    rows_below=Entry("rows_below", NUMBER),
+    reported=Entry("reported", FLAG),
+    given=Entry("given", FLAG),
+)
 FINDING = Record(
     Finding,
     description=Entry("description", TEXT),
     edf=Entry("edf", NUMBER),
     weights=Entry("weights", NAMED_NUMBERS),
     breaks=Entry("breaks", ListOf(NUMBER)),
+    cuts=Entry("cuts", ListOf(CUT), default=[]),
 )
 STRETCH = Record(Stretch, low=Entry("low", NUMBER), high=Entry("high", NUMBER), rows=Entry("rows", NUMBER))
 CURVE = Record(
