@@ -11,11 +11,11 @@ from addcomp.estimate import Cut
 REACH = 0.08, 0.12
 """For a jump and a corner, the share of the sub-cells on each side within which it is the same one."""
 
-POSSIBLE = 0.1, 0.5
+POSSIBLE = 0.05, 0.25
 """The probabilities from which bands allow for each. Smooth curves too are followed with faint corners."""
 
-SURE_CORNER = 0.9
-"""The probability from which a corner is reported."""
+SURE_CORNER, WIDEST_CORNER = 0.9, 0.15
+"""A corner is reported from this probability, if its interval takes at most this share of the sub-cells."""
 
 PLACE, ZONE = 0.95, 0.995
 """The shares of a cut's probability in the interval for its place, and in the zone that bands allow for."""
@@ -39,9 +39,10 @@ def located_cuts(pieces: PiecewiseAverage, weight: float, marginal: Marginal) ->
                 continue
             spans = [_span(pieces, left * near, best, share) for share in (PLACE, ZONE)]
             (lower, upper), (before, after) = (_ends(pieces, *span) for span in spans)
+            sure = probability >= SURE_CORNER and np.ptp(place[list(spans[0])]) <= WIDEST_CORNER
             x, reported = (
                 float(pieces.basis.edges[best]),
-                probability >= SURE_CORNER if order else best in found,
+                sure if order else best in found,
             )
             cuts.append(
                 Cut(order, x, (lower, upper), (before, after), probability, marginal.below(x), reported)

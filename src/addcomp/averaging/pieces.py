@@ -22,8 +22,8 @@ ROUNDS, PARTS = 3, 4
 LIKELY, CORNER_DISCOUNT = 0.1, 0.3
 """The probability from which a jump is located closely and drawn as a step; a corner counts for less."""
 
-CLIFF = 30.0
-"""How many times as steep as its surroundings a short piece is a break."""
+CLIFF, SHORT = 30.0, 1 / 200
+"""How many times as steep as its surroundings a piece is a break, and the share of the range it may take."""
 
 HOPELESS = 4.0
 """A deficit in log evidence that closer cuts seldom make up."""
@@ -63,7 +63,8 @@ class PiecewiseAverage:
         padded = np.pad(slope, away)
         surroundings = np.maximum(padded[: -2 * away], padded[2 * away :])
         floor = np.ptp(self.points.y) / np.ptp(self.points.x)
-        cliff = (np.diff(self.starts) <= ADJACENT) & (slope > CLIFF * np.maximum(surroundings, floor))
+        short = (np.diff(self.starts) <= ADJACENT) | (np.diff(self.points.place[self.starts]) <= SHORT)
+        cliff = short & (slope > CLIFF * np.maximum(surroundings, floor))
         return np.asarray(means.jumps + means.corners * np.append(cliff, False)) * self.open
 
     def finer(self) -> Indices | None:
@@ -108,7 +109,9 @@ class PiecewiseAverage:
 
     def _without_unlikely_steps(self, powers: Floats) -> Floats:
         """Turn each unlikely jump, whose place was not refined, into a ramp over the intervals beside it."""
-        widths, step = np.diff(self.basis.edges), _steps(powers) * ~self._likely
+        place = self.points.place[self.starts[1:-1]]
+        refined = (np.abs(place[:, None] - place[self._likely]) <= SHORT).any(1)
+        widths, step = np.diff(self.basis.edges), _steps(powers) * ~refined
         after = step * widths[1:] / (widths[:-1] + widths[1:])
         ramped = powers.copy()
         ramped[..., :-1, 1] += step - after

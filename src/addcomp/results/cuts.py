@@ -17,6 +17,13 @@ from addcomp.results.model import Curve, Model
 LEVEL = 0.95
 """The coverage of a size's interval."""
 
+REACH, MARGIN = (0.02, 0.08), 0.15
+"""The least share of the range over which a side of a jump and of a kink is read, less a share of that next
+to the cut, where the curve is a blend of both sides."""
+
+DISTINCT = 3.0
+"""Standard errors from which a found kink is listed: more than 2, since its place was searched for."""
+
 COLUMNS = ("x", "estimate", "se", "lower", "upper", "x_lower", "x_upper")
 
 
@@ -109,25 +116,39 @@ def with_doubt(found: Estimand, drawn: Iterable[Curve], quantity: curves.Quantit
 
 def size(model: Model, uncertainty: Uncertainty, index: int, cut: Cut) -> Band:
     """Return the curve, or for a kink its slope, just above the cut less that just below it."""
-    curve, function = model.curves[index], curves.curve(model, uncertainty, index, cut.order)
-    low, high = cut.zone
+    curve = model.curves[index]
+    function = curves.curve(model, uncertainty, index, cut.order if cut.given else 0)
+    points, weights = (np.array(cut.zone), np.array([-1.0, 1.0])) if cut.given else _across(curve, cut)
+    seen = 0 < cut.rows_below < curve.counts.sum()
+    value, error = weights @ function.value(points) if seen else np.nan, weights @ function.error(points)
+    difference = Estimand(lambda _: np.array([value]), lambda _: error[None], function.degrees)
+    return difference.band(np.array([cut.place]), LEVEL, simultaneous=False)
+
+
+def _across(curve: Curve, cut: Cut) -> tuple[Floats, Floats]:
+    """Return points and weights that measure a found cut from outside the stretch in which it may lie.
+
+    Each side is continued to the place: as a line through two points, or for a slope as a parabola.
+    """
+    low, high = cut.interval if cut.order else cut.zone
     others = [each for each in curve.finding.cuts if each.reported]
-    room_below = low - max([curve.ends[0]] + [each.zone[1] for each in others if each.place < cut.place])
-    room_above = min([curve.ends[1]] + [each.zone[0] for each in others if each.place > cut.place]) - high
-    reach = 0.0 if cut.given else high - low
-    zone, x = Zone(low, high, *np.clip([room_below, room_above], 0, reach)), np.array([cut.place])
-    (above, above_error), (below, below_error) = (zone.continued(function, x, upper=u) for u in (True, False))
-    if not 0 < cut.rows_below < curve.counts.sum():
-        above = np.array([np.nan])
-    difference = Estimand(lambda _: above - below, lambda _: above_error - below_error, function.degrees)
-    return difference.band(x, LEVEL, simultaneous=False)
+    first = max([curve.ends[0]] + [each.interval[1] for each in others if each.place < cut.place])
+    last = min([curve.ends[1]] + [each.interval[0] for each in others if each.place > cut.place])
+    span, points, weights = curve.ends[1] - curve.ends[0], [], []
+    for sign, end, room in ((-1, low, low - first), (1, high, last - high)):
+        reach = max(min(max(high - low, REACH[cut.order] * span), room), (high - low) / 10)
+        nodes = end + sign * reach * np.linspace(MARGIN, 1, cut.order + 2)
+        powers = np.vander((nodes - cut.place) / reach, increasing=True)
+        points.append(nodes)
+        weights.append(sign * np.linalg.inv(powers)[cut.order] / reach**cut.order)
+    return np.concatenate(points), np.concatenate(weights)
 
 
 def sizes(model: Model, uncertainty: Uncertainty, index: int, order: int) -> list[tuple[Cut, Band]]:
     """Return the reported cuts of one `order` with their sizes. A found kink must differ from none."""
     cuts = (cut for cut in model.curves[index].finding.cuts if cut.reported and cut.order == order)
     sized = ((cut, size(model, uncertainty, index, cut)) for cut in cuts)
-    return [(cut, band) for cut, band in sized if cut.given or not order or band.lower * band.upper > 0]
+    return [(c, band) for c, band in sized if c.given or not order or abs(band.estimate) > DISTINCT * band.se]
 
 
 def rows_beside(curve: Curve, cut: Cut) -> tuple[int, int]:

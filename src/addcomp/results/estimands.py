@@ -1,7 +1,7 @@
 """A function of x that a fit estimates, with its error: a curve, a gap between two, an adjusted mean."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Estimand:
     error: Callable[[Floats], Floats]
     degrees: float
     link: Link = IDENTITY
-    doubt: Callable[..., Band] | None = None
+    doubt: Callable[..., Band] | None = field(default=None, kw_only=True)
 
     def relative_to(self, reference: Floats | None) -> "Estimand":
         """Return the function less its value at the one point in `reference`, if there is any."""
