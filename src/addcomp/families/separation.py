@@ -23,8 +23,9 @@ from addcomp.moments.threads import InMemory
 from addcomp.moments.working import WorkingRows
 from addcomp.tolerances import ROUNDING
 
-SURPRISE = 10.0
-"""A stretch is named if the overall rate would have given it this many events more than the log of all."""
+MISSED_EVENTS, FEWER_EVENTS, LONG_SHARE = 50, 12, 0.15
+"""A stretch is named if the overall rate would give it the first number of events, or the second if it has
+that share of the rows. Shorter ones come of any steep curve."""
 
 NAMED_LEVELS = 5
 """Levels that are named, before the rest are only counted."""
@@ -106,7 +107,7 @@ def barren_places(
             t[:, 2] <= 0 if words == "no events" else t[:, 2] >= t[:, 1] * (1 - ROUNDING) for t in tables
         ]
         for index, table, barren in zip(curves, tables, marks, strict=False):
-            enough = (SURPRISE + np.log(others)) * outcomes.rows / others
+            enough = outcomes.rows * np.clip(LONG_SHARE, FEWER_EVENTS / others, MISSED_EVENTS / others)
             if place := _longest_stretch(layout, schema, index, table[:, 0], barren, enough):
                 yield f"{layout.smooths[index].label} has {words} {place}"
         for factor, barren in zip(_factors(layout), marks[len(curves) :], strict=True):
