@@ -103,8 +103,25 @@ def test_it_equals_coxph(response, more, weights):
         np.testing.assert_allclose(fit.deviance_residuals, theirs[-1][1 + len(DATA) :], atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("noise", "argument"),
+    [
+        ("heteroscedastic", "id = seq_along(x), robust = TRUE"),
+        (addcomp.Clustered("id", correction="CR1"), "cluster = id"),
+    ],
+)
+def test_the_robust_covariance_is_that_of_coxph_times_its_small_sample_factor(noise, argument):
+    formula = "Surv(start, stop, event) ~ {} + v + g + strata(centre)"
+    fit = addcomp.fit(formula.format("s(x, df=5)"), DATA, family="cox", noise=noise, weights="w")
+    theirs = in_r(f"coxph({formula.format('B')}, d, weights = w, {argument}, {COX})", fit)
+    factor = 600 / 591 if noise == "heteroscedastic" else 200 / 199 * 599 / 591
+    np.testing.assert_allclose(fit.covariance, factor * theirs[1], rtol=1e-6)
+
+
 def test_survival_curves_equal_survfit():
     fit = addcomp.fit("Surv(stop, event) ~ s(x, df=5) + v + g + strata(centre)", DATA, family="cox")
     call = f"coxph(Surv(stop, event) ~ B + v + g + strata(centre), d, {COX}, model = TRUE)"
     theirs = in_r(call, fit, "summary(survfit(fit, d[1:4, ]), c(0.5, 3, 12.5))$surv")
-    np.testing.assert_allclose(fit.survival(DATA[:4], [0.5, 3, 12.5]).T.to_numpy().ravel(), theirs[-1], rtol=1e-6)
+    np.testing.assert_allclose(
+        fit.survival(DATA[:4], [0.5, 3, 12.5]).T.to_numpy().ravel(), theirs[-1], rtol=1e-6
+    )

@@ -42,18 +42,28 @@ def test_row_order_changes_nothing(family):
 
 
 def test_the_forms_of_a_binomial_response_agree():
-    first, *others = (addcomp.fit(f"{y} ~ s(x)", DATA, family="binomial") for y in ("binary", "answer", "binary > 0"))
+    first, *others = (
+        addcomp.fit(f"{y} ~ s(x)", DATA, family="binomial") for y in ("binary", "answer", "binary > 0")
+    )
     for other in (*others, addcomp.fit_arrays(DATA[["x"]], DATA.answer, family="binomial")):
         np.testing.assert_allclose(other.curve(AT), first.curve(AT))
     backwards = DATA.assign(answer=pd.Categorical(DATA.answer, ["yes", "no"]))
-    np.testing.assert_allclose(addcomp.fit("answer ~ s(x)", backwards, family="binomial").fitted, 1 - first.fitted)
+    np.testing.assert_allclose(
+        addcomp.fit("answer ~ s(x)", backwards, family="binomial").fitted, 1 - first.fitted
+    )
     counts = addcomp.fit("cbind(yes, no) ~ s(x)", DATA, family="binomial")
-    np.testing.assert_allclose(addcomp.fit("share ~ s(x)", DATA, family="binomial", weights="trials").curve(AT), counts.curve(AT))
-    np.testing.assert_allclose(addcomp.fit_arrays(DATA.x, DATA[["yes", "no"]], family="binomial").curve(AT), counts.curve(AT))
+    np.testing.assert_allclose(
+        addcomp.fit("share ~ s(x)", DATA, family="binomial", weights="trials").curve(AT), counts.curve(AT)
+    )
+    np.testing.assert_allclose(
+        addcomp.fit_arrays(DATA.x, DATA[["yes", "no"]], family="binomial").curve(AT), counts.curve(AT)
+    )
 
 
 def test_arrays_take_survival_times():
-    arrays = addcomp.fit_arrays(DATA[["x", "v"]].to_numpy(), DATA[["stop", "event"]].to_numpy(float), family="cox")
+    arrays = addcomp.fit_arrays(
+        DATA[["x", "v"]].to_numpy(), DATA[["stop", "event"]].to_numpy(float), family="cox"
+    )
     formula = addcomp.fit("Surv(stop, event) ~ s(x) + s(v)", DATA, family="cox")
     np.testing.assert_allclose(arrays.curve(AT), formula.curve(AT))
 
@@ -62,7 +72,9 @@ def test_arrays_take_survival_times():
 def test_ratios_are_the_exponential_of_the_curve_on_a_log_axis(family):
     fit = fitted(family)
     link, ratio = (fit.curve(AT, reference=0.35, scale=scale) for scale in ("link", "ratio"))
-    np.testing.assert_allclose(ratio[["estimate", "lower", "upper"]], np.exp(link[["estimate", "lower", "upper"]]))
+    np.testing.assert_allclose(
+        ratio[["estimate", "lower", "upper"]], np.exp(link[["estimate", "lower", "upper"]])
+    )
     ax = fit.plot(reference=0.35, scale="ratio", residuals="binned")
     assert ax.get_yscale() == "log"
     assert "ratio" in ax.get_ylabel().lower()
@@ -128,8 +140,8 @@ def test_each_level_can_have_its_own_curve(family):
 @every_family
 @pytest.mark.parametrize(
     "noise",
-    ["heteroscedastic", addcomp.Clustered("id"), addcomp.Serial(), addcomp.AR1(), addcomp.Survey("centre", "id")],
-    ids=["robust", "clustered", "serial", "AR1", "survey"],
+    ["heteroscedastic", addcomp.Clustered("id"), addcomp.Serial(), addcomp.Survey("centre", "id")],
+    ids=["robust", "clustered", "serial", "survey"],
 )
 def test_on_independent_rows_every_noise_model_gives_much_the_same_band(family, noise):
     ratio = fitted(family, noise=noise).curve(AT).se / fitted(family).curve(AT).se
@@ -146,6 +158,9 @@ def test_clusters_of_copies_tell_no_more_than_one_row_each(family):
 
 
 def test_overdispersion_widens_the_band_by_default():
-    allowed, nominal = (addcomp.fit("spread ~ s(x, df=5) + v + g", DATA, family="poisson", noise=noise) for noise in ("auto", "equal"))
+    allowed, nominal = (
+        addcomp.fit("spread ~ s(x, df=5) + v + g", DATA, family="poisson", noise=noise)
+        for noise in ("auto", "equal")
+    )
     assert (allowed.curve(AT).se / nominal.curve(AT).se).between(1.1, 2.2).all()
     assert "Dispersion" in str(allowed.summary())

@@ -16,6 +16,7 @@ from addcomp.errors import AddcompError
 from addcomp.families.census import Outcomes
 from addcomp.families.family import Dispersion, Expansion, Family, prior_weights
 from addcomp.families.risk_sets import Baseline, Hazards, RiskSets
+from addcomp.families.score_residuals import RiskSetMeans
 from addcomp.families.working import Predictor
 from addcomp.inputs.responses import Accepted
 from addcomp.inputs.rows import Rows, Source, gathered
@@ -120,10 +121,11 @@ class Cox(Family):
         _, risk, hazards = self._hazards(
             self.rows, values + (0.0 if self.rows.offset is None else self.rows.offset)
         )
-        between = self._sets.between(layout, replace(self.rows, response=values), risk, hazards)
+        own = replace(self.rows, response=values)
+        between = self._sets.between(layout, own, risk, hazards) / layout.mean_weight
         totals = between[layout.constant]
-        between = between - np.outer(totals, totals) / totals[layout.constant]
-        return replace(moments, gram=moments.gram - between / layout.mean_weight)
+        means = RiskSetMeans(layout, self._sets, own, risk, hazards, totals / totals[layout.constant])
+        return replace(moments, gram=moments.gram - between + np.outer(totals, means.mean), risk_sets=means)
 
     def baselines(self, rows: Rows, link: Floats) -> tuple[Baseline, ...]:
         """Return Efron's estimate of the cumulative hazard in each stratum of the rows."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from addcomp.families.census import Outcomes
 from addcomp.families.family import Dispersion, Family
-from addcomp.families.working import Sums
+from addcomp.families.working import Working
 
 OVERDISPERSED = 2.33
 """Standard errors by which the dispersion must exceed 1: the 1% point. Less hardly moves a test's size."""
@@ -14,10 +14,14 @@ OVERDISPERSED = 2.33
 
 @dataclass(frozen=True)
 class DispersionRule:
-    """How the dispersion is had: as the user `declared` it, or else by the `kind` of rule."""
+    """How the dispersion is had: as the user `declared` it, or else by the `kind` of rule.
+
+    `weighted` marks single trials with weights, whose spread only a noise model can judge.
+    """
 
     kind: Dispersion
     declared: float | None
+    weighted: bool = False
 
     @classmethod
     def of(
@@ -31,18 +35,23 @@ class DispersionRule:
         single = outcomes.binary and family.accepted.two_levels
         if kind is not Dispersion.FREE and (nominal or single):
             kind = Dispersion.FREE if outcomes.weighted and not nominal else Dispersion.FIXED
-        return cls(kind, declared)
+        return cls(kind, declared, single and outcomes.weighted > 0)
 
-    def known(self, sums: Sums, rows: int, edf: float) -> float | None:
-        """Return the dispersion, or None if the residuals must give it.
+    def known(self, working: Working, rows: int, edf: float) -> float | None:
+        """Return the dispersion, or None if the noise model is to find it from the residuals.
 
-        There are two score tests, which weigh the rows equally and by their information.
+        There are two score tests, which weigh the rows equally and by their information. Where a stretch
+        has no events its residuals vanish, and would promise a precise curve. The dispersion is then one
+        number, to which each row adds by its information.
         """
-        if self.declared is not None or self.kind is Dispersion.FREE:
-            return self.declared
-        left = max(1 - edf / rows, 0.0)
+        if self.declared is not None or self.kind is Dispersion.FIXED:
+            return self.declared or 1.0
+        sums, left = working.sums, max(1 - edf / rows, 1 / rows)
         excess = max(
             (sums.pearson - left * rows) / np.sqrt(2 * rows),
             (sums.squares - left * sums.information) / np.sqrt(2 * sums.squared_information),
         )
-        return None if self.kind is Dispersion.TESTED and excess > OVERDISPERSED else 1.0
+        if self.kind is Dispersion.TESTED and excess <= OVERDISPERSED:
+            return 1.0
+        pooled = sums.squares / sums.information / left
+        return pooled if working.least and pooled > 0 and not self.weighted else None

@@ -69,7 +69,7 @@ def scaled(layout: Layout, working: Working, rows: int) -> Layout:
 def fit_pilot(working: Working, layout: Layout, plan: Plan, rule: DispersionRule) -> Pilot:
     """Minimise the penalised deviance from the constant predictor of `working`, or stop at a drift."""
     scoring = _Scoring(working, layout, plan, rule)
-    enough, previous = CLOSE if scoring.columns.optional.any() else EXACT, np.inf
+    enough, previous = CLOSE if scoring.columns.optional.any() or working.least else EXACT, np.inf
     enough = SETTLED if layout.terms.random else enough
     for count in range(MOST_STEPS):
         gain = scoring.advance(tune=count < TUNED_STEPS)
@@ -142,10 +142,10 @@ class _Scoring:
         # Absorbed effects move too, which only the deviance shows.
         fall = (before.sums.deviance * (1 - ROUNDING) - self.working.sums.deviance) / layout.mean_weight
         gain = promised if moments.absorbed is None else max(promised, fall)
-        return float(gain / max(joint.variance, self._least)) if share else 0.0
+        return float(share * gain / max(joint.variance, self._least))
 
     def _variance(self) -> float | None:
-        known = self._rule.known(self.working.sums, self._rows, self.edf)
+        known = self._rule.known(self.working, self._rows, self.edf)
         return known and known / self._layout.mean_weight
 
     def _fit(self, moments: Moments, tune: bool) -> Joint:
@@ -166,7 +166,11 @@ class _Scoring:
 
     def is_moving(self) -> bool:
         """Tell whether the last step changed any row's predictor by much."""
-        if not self.working.family.event or self._step @ self._initial @ self._step < STALLED:
+        if (
+            self.working.least
+            or not self.working.family.event
+            or self._step @ self._initial @ self._step < STALLED
+        ):
             return False
         return self.working.given.total(partial(_moved, self._linear(self._step)), "steps") > 0
 
@@ -185,7 +189,7 @@ class _Scoring:
         )
         directions = np.zeros((np.count_nonzero(lost), len(self.columns)))
         directions[:, free] = vectors[:, lost].T
-        sizes = np.bincount(self.columns.owner, (directions**2).sum(0) * self._initial.diagonal())
+        sizes = np.bincount(self.columns.owner, self._step**2 * self._initial.diagonal())
         named = [
             block.label
             for block, size in zip(self.columns.blocks, sizes, strict=False)

@@ -27,8 +27,17 @@ MISSED_EVENTS, FEWER_EVENTS, LONG_SHARE = 50, 12, 0.15
 """A stretch is named if the overall rate would give it the first number of events, or the second if it has
 that share of the rows. Shorter ones come of any steep curve."""
 
+LEAST_EVENTS = 0.1
+"""No data can tell a lower rate from this one, so a curve gains nothing by falling further."""
+
 NAMED_LEVELS = 5
 """Levels that are named, before the rest are only counted."""
+
+
+def least_information(outcomes: Outcomes) -> float:
+    """Return the information of a row if all rows together expected `LEAST_EVENTS`."""
+    event = min(outcomes.weight / outcomes.rows, outcomes.total / (outcomes.rows - outcomes.zeros))
+    return LEAST_EVENTS * event / outcomes.rows
 
 
 def with_prior(source: Source, family: Family, drift: Drift) -> tuple[Source, Family]:

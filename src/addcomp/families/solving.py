@@ -11,19 +11,27 @@ from addcomp.errors import AddcompError
 from addcomp.estimators import Method
 from addcomp.families.census import Outcomes
 from addcomp.families.dispersion import DispersionRule
-from addcomp.families.family import Family
-from addcomp.families.reweighting import EXACT, MOST_STEPS, Pilot, fit_pilot, scaled
-from addcomp.families.separation import barren_places, with_prior
-from addcomp.families.working import Between, Constant, Linear, WithCurves, Working
-from addcomp.inputs.rows import Source
+from addcomp.families.family import Family, prior_weights
+from addcomp.families.reweighting import EXACT, Pilot, fit_pilot, scaled
+from addcomp.families.separation import barren_places, least_information, with_prior
+from addcomp.families.working import Between, Constant, Linear, WithCurves, Working, stepped
+from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.centring import Centring
 from addcomp.moments.gram import Moments, Residuals
+from addcomp.noise.autoregressive import AR1
 from addcomp.noise.independent import Equal
+from addcomp.noise.survey import Survey
 from addcomp.projection.adjustment import Adjustment
 from addcomp.solution import Request, Solution, plan_of, solve_on
 
 MOST_PRIORS = 6
 """Times that a prior may be added, as one separated direction after another shows."""
+
+LAST_ROUND = 30
+"""Rounds after which an estimate that its own likelihood contradicts is an error."""
+
+CONTRADICTED = 30.0
+"""Rise in deviance over dispersion, beyond twice what the approximation allows, that contradicts it."""
 
 MOST_ROUNDS = 4
 """Times that the estimators may run, each about the estimate before. One is nearly always enough."""
@@ -62,28 +70,44 @@ def solve_family(source: Source, request: Request, family: Family) -> Solved:
     """Fit a model whose response has the `family`."""
     schema, terms = request.schema, request.schema.terms
     outcomes = Outcomes.of(source, family, schema.response_label)
+    if isinstance(request.noise, Survey) and outcomes.weighted:  # Sampling weights have no scale.
+        source = stepped(source, partial(_reweighted, outcomes.rows / outcomes.weight))
+        outcomes = Outcomes.of(source, family, schema.response_label)
+    if not family.rowwise and isinstance(request.noise, AR1):
+        raise AddcompError(
+            f"noise=AR1 whitens rows, which family={family.name!r} does not allow. Use Serial."
+        )
     source = request.noise.arrange(source, terms)
     family = family.bound(source, schema.recipe.strata)
     rule = DispersionRule.of(family, outcomes, request.sigma2, nominal=isinstance(request.noise, Equal))
     overview = source.whole(partial(Overview.of, terms, schema.dates), "quantiles")
     layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
     start = Working(source, family, Constant(family.start(outcomes)))
-    pilot, separating = _finite_pilot(start, request, overview, rule)
-    solution, adjustment, dispersion = _estimate(source, pilot, request, overview, layout, rule)
-    barren = list(barren_places(source, family, layout, schema, outcomes)) if family.event else []
-    if unnamed := [
-        term for term in separating if not any(place.startswith(f"{term} has") for place in barren)
-    ]:
-        barren.append(f"{' + '.join(unnamed)} separates rows with events from rows without")
-    return Solved(
-        solution, adjustment, pilot.working.family, outcomes, dispersion, tuple(barren), bool(separating)
+    places = list(barren_places(source, family, layout, schema, outcomes)) if family.event else []
+    stretch = any(
+        place.startswith(term.label) for place in places for term in layout.smooths if term.df is None
     )
+    pilot, separating = _finite_pilot(
+        start, request, overview, rule, least_information(outcomes), stretch=stretch
+    )
+    solution, adjustment, dispersion = _estimate(source, pilot, request, overview, layout, rule)
+    if unnamed := [term for term in separating if not any(p.startswith(f"{term} has") for p in places)]:
+        places.append(f"{' + '.join(unnamed)} separates rows with events from rows without")
+    family = pilot.working.family
+    return Solved(solution, adjustment, family, outcomes, dispersion, tuple(places), bool(separating))
+
+
+def _reweighted(factor: float, rows: Rows) -> Rows:
+    return replace(rows, weights=factor * prior_weights(rows))
 
 
 def _finite_pilot(
-    start: Working, request: Request, overview: Overview, rule: DispersionRule
+    start: Working, request: Request, overview: Overview, rule: DispersionRule, least: float, *, stretch: bool
 ) -> tuple[Pilot, list[str]]:
-    """Return the pilot, and the terms that needed a prior. It is a smooth curve, whatever the method."""
+    """Return the pilot, and the terms that needed a prior. It is a smooth curve, whatever the method.
+
+    After a drift, or with a `stretch` that has no events, no row's information may fall below `least`.
+    """
     terms = request.schema.terms
     if terms.target.df is None:
         request = replace(request, method=Method.named("average", {}, terms.target))
@@ -92,6 +116,8 @@ def _finite_pilot(
     for _ in range(MOST_PRIORS):
         pilot = fit_pilot(start, layout, plan_of(request, overview), rule)
         if pilot.drift is None:
+            if stretch or separating:
+                pilot = fit_pilot(replace(start, least=least), layout, plan_of(request, overview), rule)
             return pilot, list(dict.fromkeys(separating))
         separating += pilot.drift.terms
         start = Working(*with_prior(start.given, start.family, pilot.drift), start.predictor)
@@ -106,21 +132,30 @@ def _estimate(
 ) -> tuple[Solution, Adjustment, float | None]:
     """Run the estimators about the pilot, and again about their estimate while it is far from that."""
     working, edf, rows = pilot.working, pilot.edf, overview.rows
-    for count in range(1, MOST_STEPS):
-        dispersion, own = rule.known(working.sums, rows, edf), scaled(layout, working, rows)
+    for count in range(1, LAST_ROUND + 1):
+        dispersion, own = rule.known(working, rows, edf), scaled(layout, working, rows)
         asked = replace(request, sigma2=dispersion)
         plan = plan_of(asked, overview)
         policy = plan.policy.given(dispersion and dispersion / own.mean_weight)
         plan = replace(plan, policy=policy, moments=partial(_moments, source, working))
         solution, adjustment = solve_on(working.source, asked, own, plan)
         goal = _predictor(solution, adjustment)
-        distance, error = working.approximation(goal) / (solution.noise.marginal * own.mean_weight)
-        if distance < 100 * EXACT if _is_fixed(solution) else error < CURVATURE or count == MOST_ROUNDS:
-            break
+        unit = solution.noise.marginal * own.mean_weight
+        distance, error = working.approximation(goal) / unit
+        exact = _is_fixed(solution) and not working.least
+        if distance < 100 * EXACT if exact else error < CURVATURE:
+            return solution, adjustment, dispersion
+        rise = (replace(working, predictor=goal).sums.deviance - working.sums.deviance) / unit
+        last = LAST_ROUND if exact else MOST_ROUNDS
+        if count >= last and rise < CONTRADICTED + 2 * min(distance, rows):
+            return solution, adjustment, dispersion
         trials = (replace(working, predictor=Between(working.predictor, goal, share)) for share in SHARES)
         working = min(trials, key=lambda trial: np.nan_to_num(trial.sums.deviance, nan=np.inf))
         edf = rows - adjustment.moments.spare + solution.edf
-    return solution, adjustment, dispersion
+    raise AddcompError(
+        f"The estimate of {layout.terms.target.label} has not settled after {LAST_ROUND} rounds. Look for "
+        "outlying responses or offsets, or limit the term's size with k= or df=."
+    )
 
 
 def _predictor(solution: Solution, adjustment: Adjustment) -> WithCurves:

@@ -18,7 +18,7 @@ from addcomp.families.family import Expansion, Family, prior_weights
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.gram import Moments, Residuals
 from addcomp.moments.threads import InMemory
-from addcomp.moments.working import WorkingRows
+from addcomp.moments.working import Step, WorkingRows
 from addcomp.tolerances import ROUNDING, TINY
 
 Predictor: TypeAlias = Callable[[Rows], Floats]
@@ -111,12 +111,14 @@ class Working:
     """The likelihood of the rows of `given`, expanded about `predictor`.
 
     `doubt` gives the variance of each row's random effects, over which the likelihood is averaged.
+    Where a row's information would fall below `least`, the likelihood is continued as a parabola.
     """
 
     given: Source
     family: Family
     predictor: Predictor
     doubt: Predictor | None = None
+    least: float = 0.0
 
     @property
     def source(self) -> Source:
@@ -142,7 +144,7 @@ class Working:
     @cached_property
     def _expanded(self) -> tuple[Source, Floats]:
         """Expand rows in memory once, and chunks whenever they are read."""
-        source, expand = self.given, partial(_expand, self.family, self.predictor, self.doubt)
+        source, expand = self.given, partial(_expand, self.family, self.predictor, self.doubt, self.least)
         if not isinstance(source, InMemory):
             return WorkingRows(source, partial(_step, expand)), source.total(
                 partial(_sums, expand), "deviance"
@@ -155,7 +157,7 @@ class Working:
             return sums
 
         sums = np.sum(list(source.each(fill, blocks(self.family, len(rows)))), axis=0)
-        return replace(source, rows=replace(rows, response=response, weights=weights)), sums
+        return replace(source, rows=_working_rows(rows, response, weights)), sums
 
 
 def shortened(working: Working, goal: Predictor, price: Callable[[float], float]) -> tuple[Working, float]:
@@ -188,13 +190,26 @@ def _averaged(family: Family, rows: Rows, link: Floats, variance: Floats) -> Exp
     return Expansion(*means)
 
 
+def _continued(expansion: Expansion, least: float) -> Expansion:
+    """Replace each exponential tail w by ``least (1 - g + g**2 / 2)``, where g = log(least / w)."""
+    score, information, skew, deviance = expansion
+    low = np.flatnonzero((information < least) & (information > 0))
+    tail, gap = information[low], np.log(least / information[low])
+    score, information, deviance = score.copy(), information.copy(), deviance.copy()
+    score[low] += np.copysign(1.0, np.broadcast_to(skew, len(score))[low]) * (tail - least * (1 - gap))
+    deviance[low] += 2 * (least * (1 - gap + gap**2 / 2) - tail)
+    information[low] = least
+    return Expansion(score, information, skew, deviance)
+
+
 def _expand(
-    family: Family, predictor: Predictor, doubt: Predictor | None, rows: Rows
+    family: Family, predictor: Predictor, doubt: Predictor | None, least: float, rows: Rows
 ) -> tuple[Floats, Floats, Floats]:
     values = predictor(rows)
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is too long is known by its deviance.
         link = _with_offset(values, rows)
         expansion = family.expand(rows, link) if doubt is None else _averaged(family, rows, link, doubt(rows))
+        expansion = _continued(expansion, least) if least else expansion
         residuals, weights = working_residuals(expansion)
         score, centred = expansion.score, expansion.score - expansion.skew
         sums = [
@@ -215,10 +230,22 @@ def _approximation(predictor: Predictor, goal: Predictor, rows: Rows) -> Floats:
     return np.array([squares.sum(), squares @ distance / 3])
 
 
-def _step(expand: Callable[[Rows], tuple[Floats, ...]], rows: Rows) -> Rows:
+def _step(expand: Callable[[Rows], tuple[Floats, Floats, Floats]], rows: Rows) -> Rows:
     response, weights, _ = expand(rows)
-    return replace(rows, response=response, weights=weights)
+    return _working_rows(rows, response, weights)
 
 
-def _sums(expand: Callable[[Rows], tuple[Floats, ...]], rows: Rows) -> Floats:
+def _working_rows(rows: Rows, response: Floats, weights: Floats) -> Rows:
+    given = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
+    return replace(rows, response=response, weights=weights, given=given)
+
+
+def stepped(source: Source, step: Step) -> Source:
+    """Return the rows after `step`, which is taken once for rows in memory."""
+    return (
+        replace(source, rows=step(source.rows)) if isinstance(source, InMemory) else WorkingRows(source, step)
+    )
+
+
+def _sums(expand: Callable[[Rows], tuple[Floats, Floats, Floats]], rows: Rows) -> Floats:
     return expand(rows)[2]

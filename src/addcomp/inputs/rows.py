@@ -42,6 +42,7 @@ class Rows:
     blocks: Codes | None = None
     outcome: tuple[Floats, ...] = ()
     offset: Floats | None = None
+    given: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.response)
@@ -58,6 +59,7 @@ class Rows:
             None if self.blocks is None else self.blocks[index],
             tuple(column[index] for column in self.outcome),
             None if self.offset is None else self.offset[index],
+            None if self.given is None else self.given[index],
         )
 
     @classmethod

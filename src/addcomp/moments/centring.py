@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
-from addcomp.inputs.rows import Rows, Source
+from addcomp.inputs.rows import Grouping, Rows, Source
+from addcomp.moments.groups import RowScale
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,16 @@ class Centring:
 
     def __add__(self, other: "Centring") -> "Centring":
         return Centring(self.totals + other.totals, self.subcells + other.subcells)
+
+
+class RowCentring(Protocol):
+    """Sums of the design's rows less means of their own, as Cox's risk sets give them."""
+
+    def gram(self, source: Source, scale: RowScale) -> Floats:
+        """Return ``B' diag(scale) B`` for the centred rows B."""
+
+    def sums(self, source: Source, grouping: Grouping, scale: RowScale) -> Floats:
+        """Return each group's sum of the centred rows times their `scale`."""
 
 
 def _centring(layout: Layout, rows: Rows) -> Centring:

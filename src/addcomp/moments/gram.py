@@ -10,7 +10,7 @@ from addcomp.design.layout import Layout
 from addcomp.effects.design import Effects
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.absorbed import Absorbed
-from addcomp.moments.centring import Centring
+from addcomp.moments.centring import Centring, RowCentring
 from addcomp.moments.groups import RowScale
 
 
@@ -28,6 +28,8 @@ class Moments:
         The rows, and those less the degrees of freedom of these effects.
     centring : Centring or None
         The sums under the user's weights, if W holds working weights.
+    risk_sets : RowCentring or None
+        The means that `gram` has lost, in a Cox model.
     """
 
     raw: Floats
@@ -36,6 +38,7 @@ class Moments:
     spare: int
     absorbed: Absorbed | None = None
     centring: Centring | None = None
+    risk_sets: RowCentring | None = None
 
     @property
     def totals(self) -> Floats:
@@ -54,6 +57,8 @@ class Moments:
 
 def weighted_gram(source: Source, layout: Layout, moments: Moments, scale: RowScale) -> Floats:
     """Return ``B' diag(scale) B``, for B less its absorbed and random effects."""
+    if moments.risk_sets is not None:
+        return moments.risk_sets.gram(source, scale)
     gram = source.total(partial(_scaled_gram, layout, scale), "noise")
     return gram if moments.absorbed is None else moments.absorbed.centre_gram(source, layout, gram, scale)
 

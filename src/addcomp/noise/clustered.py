@@ -165,6 +165,8 @@ def cluster_sums(
     totals = sums[:, layout.constant]
     if moments.absorbed is not None:
         sums = moments.absorbed.centre_sums(source, layout, sums, grouping, scale)
+    if moments.risk_sets is not None:
+        sums = moments.risk_sets.sums(source, grouping, scale)
     return sums, totals
 
 

@@ -63,7 +63,7 @@ class Survey(NoiseModel):
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> "Sampled":
         """Sum the design without its weights, since they do not say how noisy a row is."""
         if self.clusters is None:
-            sizes = cluster_sums(source, layout, moments, _unweighted, _stratum)[1]
+            sizes = cluster_sums(source, layout, moments, _ones, _stratum)[1]
             units, way = None, None
         else:
             units = Cells.of(source, attrgetter("blocks", "groups"))
@@ -204,12 +204,17 @@ def _stratum(rows: Rows) -> Codes:
     return np.zeros(len(rows), np.int32) if rows.blocks is None else rows.blocks
 
 
-def _unweighted(layout: Layout, rows: Rows) -> Floats:
+def _ones(layout: Layout, rows: Rows) -> Floats:
     return np.ones(len(rows))
 
 
+def _unweighted(layout: Layout, rows: Rows) -> Floats:
+    """Return the rows' precisions: 1, or under a family the working weights without the user's."""
+    return np.ones(len(rows)) if rows.given is None else layout.weights(rows) / rows.given
+
+
 def _squared_weights(layout: Layout, rows: Rows) -> Floats:
-    return layout.weights(rows) ** 2
+    return layout.weights(rows) ** 2 / _unweighted(layout, rows)
 
 
 def _by_stratum(factors: Floats, scale: RowScale, layout: Layout, rows: Rows) -> Floats:

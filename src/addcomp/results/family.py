@@ -83,13 +83,11 @@ def _notes(solved: Solved, dispersion: float) -> Iterator[tuple[str, str]]:
     if family.theta is not None:
         poisson = "infinite: the counts vary no more than Poisson counts, so this is the Poisson fit"
         yield "Theta", poisson if np.isinf(family.theta) else f"{family.theta:.4g}"
-    if solved.dispersion is None:
-        why = (
-            "estimated"
-            if family.dispersion is Dispersion.FREE
-            else "estimated, since the rows vary more than the family allows"
+    if solved.dispersion != 1:
+        yield (
+            "Dispersion",
+            f"{dispersion:.4g}" + ", where the family has 1" * (family.dispersion is not Dispersion.FREE),
         )
-        yield "Dispersion", f"{dispersion:.4g}, {why}"
     if solved.barren:
         yield "No events", _barren(solved)
 
