@@ -21,7 +21,7 @@ beyond_the_range = pytest.mark.filterwarnings("ignore::addcomp.AddcompWarning")
 
 
 @beyond_the_range
-@parametrize_with_checks([addcomp.ComponentRegressor()])
+@parametrize_with_checks([addcomp.ComponentRegressor(), addcomp.ComponentClassifier()])
 def test_it_passes_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
 
@@ -51,6 +51,15 @@ def test_a_frame_keeps_its_names_factors_and_missing_values():
     assert list(model.feature_names_in_) == ["g", "dose", "age"]
     assert np.isnan(model.predict(frame)).tolist() == [True] + [False] * 399
     assert model.score(frame[1:], response[1:]) > 0.95
+
+
+def test_the_classifier_and_a_family_give_the_results_of_fit_arrays():
+    events, counts = RNG.random(400) < X[:, 0], RNG.poisson(np.exp(Z))
+    model = addcomp.ComponentClassifier().fit(X, np.where(events, "yes", "no"))
+    expected = addcomp.fit_arrays(X, events, family="binomial").fitted
+    np.testing.assert_allclose(model.predict_proba(X), np.column_stack([1 - expected, expected]))
+    rates = addcomp.ComponentRegressor(family="poisson").fit(X, counts).predict(X)
+    np.testing.assert_allclose(rates, addcomp.fit_arrays(X, counts, family="poisson").fitted)
 
 
 def test_scikit_learn_is_imported_only_on_demand():

@@ -63,9 +63,9 @@ def __getattr__(name: str) -> object:
 
         return version("addcomp")
     # Left out of __all__, so that neither kind of import needs scikit-learn.
-    if name == "ComponentRegressor":
+    if name in ("ComponentRegressor", "ComponentClassifier"):
         extras.require("sklearn")
-        from addcomp.regressor import ComponentRegressor
+        from addcomp import regressor
 
-        return ComponentRegressor
+        return getattr(regressor, name)
     raise AttributeError(f"module 'addcomp' has no attribute {name!r}")

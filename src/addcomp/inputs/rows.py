@@ -31,6 +31,8 @@ class Rows:
         Under a family, the response's columns as observed. `response` is then 0, or the working response.
     offset : ndarray or None
         The offset. Under least squares, `response` is already less it.
+    given : ndarray or None
+        The user's weights, if `weights` are working weights.
     """
 
     response: Floats

@@ -93,7 +93,7 @@ class Serial(NoiseModel):
         lags = round(BANDWIDTH * np.sqrt(len(cells)) * usual) if self.lags is None else int(self.lags)
         return Ordered(
             layout,
-            None,
+            None if moments.risk_sets is None else 0.0,  # Martingale residuals have no AR(1) form.
             by_gap,
             None,
             False,
@@ -119,7 +119,11 @@ class Serial(NoiseModel):
 
     def sandwich(self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float) -> Floats:
         """Return the sum of ``(1 - d / (lags + 1)) s_i s_j'`` over rows that are d <= lags steps apart."""
-        rows = _ordered(adjustment)
+        rows, moments = _ordered(adjustment), adjustment.moments
+        if moments.risk_sets is not None:
+            cells = Cells.of(source, attrgetter("groups", "order"))
+            scores = moments.risk_sets.sums(source, cells, residuals.scores)
+            return replace(rows, design=scores).form(rows.timeline.smoothed, np.ones(1))
         return rows.form(rows.timeline.smoothed, rows.design @ residuals.combination)
 
     def correction_of(

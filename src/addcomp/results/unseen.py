@@ -30,10 +30,10 @@ class MeanEffects:
         return cls(tuple(shifts))
 
     def predict(self, model: Model, data: Any) -> Floats:
-        """Return the expected response of each row."""
+        """Return the linear predictor of each row."""
         rows, unseen, kept = _encoded(model, data)
         shift = sum(own * new for own, new in zip(self.shifts, unseen, strict=True))
-        return lined_up(model.family.link.inverse(predictions(model, InMemory(rows, None)) + shift), kept)
+        return lined_up(predictions(model, InMemory(rows, None)) + shift, kept)
 
 
 def _encoded(model: Model, data: Any) -> tuple[Rows, list[Mask], Mask | None]:
