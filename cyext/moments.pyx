@@ -20,6 +20,8 @@ cdef enum:
 
 SUBCELLS = SPLIT
 
+cdef double FADING = 0.8  # so that about five neighbours count
+
 
 cdef hot add_products(
     double* table, const Py_ssize_t* rows, const double* left, const int* start, const double* right,
@@ -75,6 +77,31 @@ cdef hot add_scaled(
             values[r] = entry[r] + scale[i] * slot.values[4 * i + r]
         for r in range(4):
             entry[r] = values[r]
+    return 0
+
+
+cdef hot add_serial_row(
+    const Slot* slots, int slot_count, int i, double scale, double link, double[::1] carried,
+    double[:, ::1] lower,
+) noexcept nogil:
+    """Add row i's product with the earlier rows' sum, and half of that with itself."""
+    cdef int a, r, half
+    cdef Py_ssize_t j, size = carried.shape[0]
+    cdef double value
+    cdef double* sums = &carried[0]
+    cdef double* out
+    for j in range(size):
+        sums[j] = sums[j] * link + 1e-200  # which keeps a fading sum from the slow subnormal numbers
+    for half in range(2):
+        for a in range(slot_count):
+            for r in range(4):
+                sums[slots[a].start[i] + r] += scale / 2 * slots[a].values[4 * i + r]
+        for a in range(slot_count if half == 0 else 0):
+            for r in range(4):
+                value, out = scale * slots[a].values[4 * i + r], &lower[slots[a].start[i] + r, 0]
+                if value != 0:
+                    for j in range(size):
+                        out[j] += value * sums[j]
     return 0
 
 
@@ -280,6 +307,30 @@ cdef class Design:
                     for j in range(width - 3):
                         gram[term.offset + row + r, term.offset + j] += table[4 * (row * width + j) + r]
 
+    def serial_gram(self, const double[::1] scale, const double[::1] links):
+        """Return ``B' U K U B`` with U the diagonal of `scale`, in O(rows * slots * columns).
+
+        For rows s < t, K holds the product of ``links[s + 1]`` to ``links[t]``. The earlier rows'
+        sum under K is carried from one row to the next.
+        """
+        self.check_length(scale.shape[0])
+        self.check_length(links.shape[0])
+        self.reserve()
+        result = np.zeros((self.columns + 3, self.columns + 3))
+        cdef double[:, ::1] lower = result
+        cdef double[::1] carried = np.zeros(self.columns + 3)
+        cdef Py_ssize_t first = 0
+        cdef int i, count
+        with nogil:
+            while first < self.rows:
+                count = self.load(first)
+                for i in range(count):
+                    add_serial_row(
+                        self.slots, self.slot_count, i, scale[first + i], links[first + i], carried, lower
+                    )
+                first += count
+        return (result + result.T)[:-3, :-3]
+
     def add_times(self, coefficients, double[::1] out):
         """Add ``B @ coefficients`` to `out`."""
         cdef const double[::1] padded = self.pad(coefficients)
@@ -323,7 +374,8 @@ cdef class Design:
         """Add ``B @ combination`` to `e` and the other to `r`, and sum both in the sub-cells of each smooth.
 
         Returns a table of `Totals` for each smooth, which all come first among the terms; a table of
-        `Tallies` for the first; and the vector ``B' (w e**2)``.
+        `Tallies` for the first; the vector ``B' (w e**2)``; and with u = w r e and m a fading sum of
+        the u before it, the sums of u**2, u m and (u m)**2.
         """
         cdef const double[::1] padded = self.pad(combination), other = self.pad(other_combination)
         self.check_length(weights.shape[0])
@@ -346,6 +398,7 @@ cdef class Design:
         cdef Py_ssize_t origin[BLOCK]
         cdef int index[BLOCK]
         cdef Py_ssize_t first = 0, row
+        cdef double u, memory = 0.0, own = 0.0, lagged = 0.0, lagged_squares = 0.0
         with nogil:
             while first < self.rows:
                 count = self.load(first)
@@ -354,7 +407,9 @@ cdef class Design:
                 for i in range(count):
                     row = first + i
                     tally(weights[row], e[row], r[row], self.slots.position[i], &totals[i, 0], &tallies[i, 0])
-                    squares[i], origin[i] = tallies[i, 3], 0
+                    squares[i], origin[i], u = tallies[i, 3], 0, totals[i, 1] * r[row]
+                    own, lagged = own + u * u, lagged + u * memory
+                    lagged_squares, memory = lagged_squares + (u * memory) ** 2, FADING * memory + u
                 for t in range(smooths):
                     find_subcells(self.terms + t, self.slots + self.terms[t].slot, count, index)
                     add_rows(index, &totals[0, 0], TOTALS, count, &by_term[base[t], 0])
@@ -366,7 +421,7 @@ cdef class Design:
         for i in range(1, 4):
             spread[i:, 0] += spread[:-i, i]
         parts = [all_totals[base[t]:base[t + 1]] for t in range(smooths)]
-        return parts, all_tallies, spread[:self.columns, 0]
+        return parts, all_tallies, spread[:self.columns, 0], np.array([own, lagged, lagged_squares])
 
     def subcells(self):
         """Return each row's sub-cell in the first term, a smooth of one variable."""

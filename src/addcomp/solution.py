@@ -106,21 +106,35 @@ def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]
 
 def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tuple[Solution, Adjustment]:
     """Run the stages that depend on the response. A family enters here, with its working rows."""
-    overview = plan.overview
-    adjustment = adjust(source, layout, plan)
-    solution = _estimate(source, request, overview, adjustment)
+    rows, revised, adjustment = _adjusted(source, request, layout, plan)
+    solution = _estimate(rows, revised, plan.overview, adjustment)
     # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
     if not _sizes_given(request)[0] and len(breaks := _breaks(solution, adjustment)):
         unbroken = solution.layout
-        adjustment = adjust(source, _with_breaks(unbroken, breaks), plan)
-        solution = _estimate(source, request, overview, adjustment)
+        rows, revised, adjustment = _adjusted(source, request, _with_breaks(unbroken, breaks), plan)
+        solution = _estimate(rows, revised, plan.overview, adjustment)
         # It does the same with any rows that are on the wrong side.
         if not np.array_equal(exact := _to_the_row(source, solution, adjustment, breaks), breaks):
-            adjustment = adjust(source, _with_breaks(unbroken, exact), plan)
-            solution = _estimate(source, request, overview, adjustment)
+            rows, revised, adjustment = _adjusted(source, request, _with_breaks(unbroken, exact), plan)
+            solution = _estimate(rows, revised, plan.overview, adjustment)
     if solution.noise.robust:
-        solution = _with_sandwich(source, request.noise, adjustment, solution)
+        solution = _with_sandwich(rows, revised.noise, adjustment, solution)
     return solution, adjustment
+
+
+def _adjusted(
+    source: Source, request: Request, layout: Layout, plan: Plan
+) -> tuple[Source, Request, Adjustment]:
+    """Make the joint fit, and let the noise model revise itself. Return the rows and request to go on with."""
+    adjustment = adjust(source, layout, plan)
+    noise = request.noise.revised(source, adjustment, plan.overview)
+    if noise is request.noise:
+        return source, request, adjustment
+    source = noise.arrange(source, layout.terms)
+    if noise.refits:
+        settled = replace(plan, correlation=noise.correlation, fixed=[True] * len(plan.fixed))
+        adjustment = adjust(source, adjustment.layout, settled)
+    return source, replace(request, noise=noise), adjustment
 
 
 def _sizes_given(request: Request) -> list[bool]:

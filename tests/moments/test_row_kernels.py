@@ -85,7 +85,7 @@ def test_the_sums_by_group(case):
 def test_the_tallies_of_the_residuals(case):
     design, dense, x, codes, w = case
     coefficients, residuals = np.sin(np.arange(dense.shape[1])), np.zeros(len(x))
-    totals, table, by_column = design.profile(w, coefficients, residuals, coefficients**2, np.ones(len(x)))
+    totals, table, by_column, _ = design.profile(w, coefficients, residuals, coefficients**2, np.ones(len(x)))
     e, r, (cell, u) = dense @ coefficients, 1 + dense @ coefficients**2, located(x)
     subcell = SUBCELLS * (5 * codes + cell) + np.minimum(SUBCELLS * u + 1e-4, SUBCELLS - 1).astype(int)
     tallies = [w**0, w, w * e, w * e**2, (w * e) ** 2, (w * e**2) ** 2, w * u, w**2, w**2 * e, (w * r) ** 2]
@@ -96,6 +96,14 @@ def test_the_tallies_of_the_residuals(case):
     assert_allclose([each.sum(0) for each in totals], [sums.sum(1)] * len(totals))
     assert_allclose(by_column, dense.T @ (w * e**2), atol=1e-9)
     assert_allclose(residuals, e, atol=1e-12)
+
+
+def test_the_serial_gram_matrix(case):
+    design, dense, x, _, w = case
+    time = np.arange(len(x)) // 2 * 1.5
+    kernel = 0.9 ** np.abs(time[:, None] - time)
+    expected = dense.T * w @ kernel @ (w[:, None] * dense)
+    assert_allclose(design.serial_gram(w, 0.9 ** np.diff(time, prepend=0)), expected, atol=1e-8)
 
 
 def test_columns_of_another_length_are_refused():

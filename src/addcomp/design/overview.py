@@ -115,6 +115,14 @@ class Overview:
         }
         return self.dates | {variable for variable, marginal in untied.items() if marginal.step}
 
+    def range(self, terms: Terms, variable: int) -> tuple[float, float]:
+        """Return the least and the greatest value of a linear term's variable, or of a smooth one's."""
+        for term, low, high in zip(terms.parametric, self.low[1:], self.high[1:], strict=True):
+            if term.value == variable:
+                return float(low), float(high)
+        values = next(marginal.values for (own, _), marginal in self.marginals.items() if own == variable)
+        return float(values[0]), float(values[-1])
+
     def distinct(self, term: Smooth) -> list[int]:
         """Return the number of distinct values of each variable of `term`."""
         return [self.marginals[v, term.period].distinct for v in term.variables]

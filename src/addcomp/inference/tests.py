@@ -10,9 +10,10 @@ from addcomp.arrays import Floats, Indices
 from addcomp.averaging.priors import cycles
 from addcomp.framework.orthonormal import orthonormalise
 from addcomp.inference.bands import scale_errors, standard_normals
-from addcomp.linear_algebra import root
+from addcomp.linear_algebra import cholesky, root, whiten
+from addcomp.moments.profile import Tallies
 from addcomp.projection.target import Target
-from addcomp.tolerances import TINY
+from addcomp.tolerances import RANK, TINY
 
 DIMENSIONS = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55])
 """Dimensions beyond the null's of the nested alternatives."""
@@ -25,6 +26,9 @@ DISTINCT = 1e-3
 
 WIDEST_STEP = 0.05
 """Share of the range that a stretch without rows may take on the scale of the alternatives."""
+
+STANDS_OUT = 2.0
+"""A curve stands out where it exceeds this multiple of its upper quartile. A line never does."""
 
 DRAWS = 10_000
 """Draws under the null: a p-value of 0.05 is then good to 0.002."""
@@ -52,8 +56,15 @@ class TestResult:
     pvalue: float
 
 
-def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> tuple[TestResult, ...]:
-    """Test along a line, then cosines of rising frequency. `sandwich` is the score's robust covariance."""
+def adaptive_tests(
+    target: Target, sandwich: Floats | None, degrees: float, local: Floats | None = None
+) -> tuple[TestResult, ...]:
+    """Test along a line, then cosines of rising frequency. `sandwich` is the score's robust covariance.
+
+    Given the modelled `local` variance of each sub-cell, a test must also hold under the variances that the
+    rows themselves show. A model fails where one large residual meets a large leverage, and the rows
+    fail where they happen to lack a rare event, so the larger p-value is reported.
+    """
     projection, edges = target.projection, target.basis.edges
     functions = target.coordinates(target.basis.interpolate(lambda x: alternatives(target, x)))
     nulls = {"zero": functions[:, :0]}
@@ -67,9 +78,39 @@ def adaptive_tests(target: Target, sandwich: Floats | None, degrees: float) -> t
         means = projection.whitening @ projection.information @ np.hstack([null, functions])
         vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)
         rotation = vectors[:, null.shape[1] : len(target.filled) - 1].T @ projection.whitening
-        covariance = None if sandwich is None else rotation @ sandwich @ rotation.T
-        results.append(minimum_p(hypothesis, rotation @ projection.score, covariance, degrees))
+        covariances = [None if sandwich is None else rotation @ sandwich @ rotation.T]
+        if local is not None and len(rotation):
+            covariances += [None] * (sandwich is not None) + [
+                _as_the_rows_show(target, null, rotation, local)
+            ]
+        candidates = [
+            minimum_p(hypothesis, rotation @ projection.score, each, degrees) for each in covariances
+        ]
+        results.append(max(candidates, key=lambda result: result.pvalue))
     return tuple(results)
+
+
+def _as_the_rows_show(target: Target, null: Floats, rotation: Floats, local: Floats) -> Floats:
+    """Return the covariance of the standard scores, with each sub-cell's own squares for its variance.
+
+    The residuals are the joint fit's e, plus any part d of its curve that stands out from the rest:
+    the curve follows a few extreme rows, and would hide them. With a the scores' functions at each
+    sub-cell, the result is the sum of ``(w (e + d))**2 a a'``, whitened by the same under the model.
+    """
+    tallies = Tallies(*(each[target.filled] for each in target.tallies))
+    values = target.basis.evaluate(
+        target.marginal.values, target.span @ np.c_[target.pilot, null, rotation.T]
+    )
+    curve, line, functions = values[:, 0], values[:, 1 : 1 + null.shape[1]], values[:, 1 + null.shape[1] :]
+    curve = curve - line @ ((tallies.weight * curve) @ line / (tallies.weight @ line**2 + TINY))
+    usual = STANDS_OUT * np.quantile(np.abs(curve), 0.75, weights=tallies.count, method="inverted_cdf")
+    part = curve - curve.clip(-usual, usual)
+    squares = tallies.total_variance + part * (2 * tallies.reweighted_total + part * tallies.squared_weight)
+    modelled = functions.T * (local[target.filled] * tallies.weight) @ functions
+    white = whiten(cholesky(modelled + RANK * modelled.trace() * np.eye(len(modelled))), functions.T)
+    return np.asarray(
+        white * np.maximum(squares * target.rows / max(target.rows - target.degrees, 1), 0) @ white.T
+    )
 
 
 def alternatives(target: Target, x: Floats) -> Floats:

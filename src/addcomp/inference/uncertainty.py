@@ -141,7 +141,11 @@ class Checks:
         joint, terms = solution.joint, solution.layout.terms
         labels = dict(enumerate([t.label for t in terms.smooths] + [t.label for t in terms.parametric], 1))
         absorbed = " + ".join(term.label for term in Effects.of(terms).terms) if terms.absorbed else None
-        tests = [adaptive_tests(target, *for_tests(solution, target)) for target in solution.targets]
+        local = solution.noise.independent or [None] * len(solution.targets)
+        tests = [
+            adaptive_tests(target, *for_tests(solution, target), own)
+            for target, own in zip(solution.targets, local, strict=True)
+        ]
         return cls(
             tuple(tests),
             tuple(variance_inflation(joint, t, labels, absorbed) for t in solution.targets),

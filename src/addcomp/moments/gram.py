@@ -105,14 +105,3 @@ class Residuals:
     def squared_scores(self, layout: Layout, rows: Rows) -> Floats:
         """Return ``(w e)**2``."""
         return self.scores(layout, rows) ** 2
-
-
-@dataclass(frozen=True)
-class LocalVariance:
-    """The noise variance in each sub-cell of the target, relative to its mean."""
-
-    variance: Floats
-
-    def __call__(self, layout: Layout, rows: Rows) -> Floats:
-        """Return the variance of each row's weighted noise."""
-        return layout.weights(rows) * self.variance[layout.design(rows).subcells()]

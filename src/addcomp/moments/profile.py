@@ -54,11 +54,14 @@ class Profile:
         The `Tallies` of the target's sub-cells, one level after another, shape (10, sub-cells).
     squares_by_column : ndarray
         Each raw column's product with w e**2.
+    in_order : ndarray
+        For the slope's scores u = w r e, and a fading sum m of those before: the sums of u**2, u m and (u m)**2.
     """
 
     totals: list[Floats]
     tallies: Floats
     squares_by_column: Floats
+    in_order: Floats
 
     @classmethod
     def of(cls, source: Source, layout: Layout, response: Residuals, exposure: Residuals) -> "Profile":
@@ -67,7 +70,12 @@ class Profile:
 
     def __add__(self, other: "Profile") -> "Profile":
         totals = [mine + theirs for mine, theirs in zip(self.totals, other.totals, strict=True)]
-        return Profile(totals, self.tallies + other.tallies, self.squares_by_column + other.squares_by_column)
+        return Profile(
+            totals,
+            self.tallies + other.tallies,
+            self.squares_by_column + other.squares_by_column,
+            self.in_order + other.in_order,
+        )
 
     def target(self, level: int, cells: int) -> Tallies:
         """Return the tallies along the target, for one level of its factor."""
@@ -81,11 +89,11 @@ class Profile:
 
 
 def _profile(layout: Layout, response: Residuals, exposure: Residuals, rows: Rows) -> Profile:
-    totals, tallies, by_column = layout.design(rows).profile(
+    totals, tallies, by_column, in_order = layout.design(rows).profile(
         layout.weights(rows),
         response.combination,
         response.start(layout, rows),
         exposure.combination,
         exposure.start(layout, rows),
     )
-    return Profile(totals, np.ascontiguousarray(tallies[:, : len(Tallies._fields)].T), by_column)
+    return Profile(totals, np.ascontiguousarray(tallies[:, : len(Tallies._fields)].T), by_column, in_order)

@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 from addcomp.errors import AddcompError
+from addcomp.noise.automatic import Automatic
 from addcomp.noise.autoregressive import AR1
 from addcomp.noise.clustered import Clustered
 from addcomp.noise.independent import Equal, Unequal
@@ -14,7 +15,7 @@ __all__ = ["AR1", "Clustered", "Noise", "NoiseModel", "Serial", "Survey", "noise
 
 Noise: TypeAlias = Literal["auto", "equal", "heteroscedastic"] | NoiseModel
 
-NAMED: dict[str, NoiseModel] = {"auto": Unequal(always=False), "equal": Equal(), "heteroscedastic": Unequal()}
+NAMED: dict[str, NoiseModel] = {"auto": Automatic(), "equal": Equal(), "heteroscedastic": Unequal()}
 
 
 def noise_model(noise: Noise) -> NoiseModel:

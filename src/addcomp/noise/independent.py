@@ -4,17 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from addcomp.arrays import Floats
 from addcomp.inputs.rows import Source
-from addcomp.moments.gram import LocalVariance, weighted_gram
-from addcomp.moments.profile import Tallies
+from addcomp.moments.gram import weighted_gram
 from addcomp.noise.model import FittedNoise, NoiseModel
-from addcomp.noise.variance import LOWEST, NoiseLevel, varies_with_covariates
+from addcomp.noise.variance import RowVariance, varies_with_covariates
 from addcomp.projection.adjustment import Adjustment
-from addcomp.tolerances import TINY
-
-OWN_VARIANCE_ROWS = 30
-"""Rows from which one level of the target's factor gets a noise level of its own."""
+from addcomp.tolerances import NEGLIGIBLE
 
 
 @dataclass(frozen=True)
@@ -24,13 +19,13 @@ class Equal(NoiseModel):
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Take the variance from the residuals, unless it is known."""
         variance, degrees = adjustment.variance(known)
-        close = known or _close_variance(adjustment, [NoiseLevel.of(each) for each in adjustment.tallies])
+        close = known or _close_variance(adjustment, RowVariance.of(adjustment))
         return FittedNoise("equal variances", variance, adjustment.everywhere(close), degrees)
 
 
 @dataclass(frozen=True)
 class Unequal(NoiseModel):
-    """A variance v(x) that follows the target: the scores have covariance ``B' W diag(v) B``.
+    """The variances of a `RowVariance`: the scores have covariance ``B' diag(var(w e)) B``.
 
     Bands and tests are robust too: `always`, or if the variance changes with another term.
     """
@@ -38,35 +33,33 @@ class Unequal(NoiseModel):
     always: bool = True
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
-        """Estimate v from the residuals' tallies."""
-        if known and not self.always:
-            return Equal().fitted(source, adjustment, known)
-        joint, moments, tallies = adjustment.joint, adjustment.moments, adjustment.tallies
-        variance, degrees = adjustment.variance(known)
-        levels = [NoiseLevel.of(each) for each in tallies]
-        close = known or _close_variance(adjustment, levels)
-        robust = self.always or varies_with_covariates(joint, moments, adjustment.profile)
-        shares = _level_shares(tallies) if robust else [1.0] * len(tallies)
-        relative = [share * level.relative for share, level in zip(shares, levels, strict=True)]
-        scale, working, notes = LocalVariance(np.concatenate(relative)), None, []
-        if (ratio := scale.variance.max() / scale.variance.min()) > 1:
-            working = variance * adjustment.reduced(weighted_gram(source, adjustment.layout, moments, scale))
-            notes.append(f"standard deviation varies {np.sqrt(ratio):.1f}-fold along the curve")
-        notes += ["robust standard errors"] * robust
-        description = "unequal variances: " + "; ".join(notes) if notes else "no sign of unequal variances"
-        local: list[Floats] = [close * each for each in relative]
-        return FittedNoise(description, variance, local, degrees, working, robust)
+        """Estimate the variances from the residuals' tallies."""
+        rows, (variance, degrees) = RowVariance.of(adjustment), adjustment.variance(known)
+        close, robust = (
+            known or _close_variance(adjustment, rows),
+            self.always or varies_with_covariates(adjustment),
+        )
+        working = None
+        if not rows.is_constant:
+            raw = weighted_gram(source, adjustment.layout, adjustment.moments, rows)
+            working = variance * adjustment.reduced(raw)
+        local = [close * each for each in rows.of_means(adjustment.tallies)]
+        description = described(rows, robust) or "no sign of unequal variances"
+        return FittedNoise(description, variance, local, degrees, working, robust, independent=local)
 
 
-def _close_variance(adjustment: Adjustment, levels: list[NoiseLevel]) -> float:
+def described(rows: RowVariance, robust: bool) -> str:
+    """Say how the variances differ, if they do."""
+    notes = [f"standard deviation varies {np.sqrt(rows.ratio):.1f}-fold along the curve"] * (
+        rows.ratio > 1 + NEGLIGIBLE
+    )
+    notes += ["the weights are not precisions, and count as sampling weights"] * bool(rows.sampling)
+    notes += ["robust standard errors"] * robust
+    return "unequal variances: " + "; ".join(notes) if notes else ""
+
+
+def _close_variance(adjustment: Adjustment, rows: RowVariance) -> float:
     """Return the joint fit's variance, capped by that among close neighbours, which no jump inflates."""
     joint = adjustment.joint
     left = joint.spare + joint.leverage[joint.columns.nuisance_size :].sum()
-    return float(min(joint.variance, max(level.ceiling for level in levels) * adjustment.moments.rows / left))
-
-
-def _level_shares(tallies: list[Tallies]) -> list[float]:
-    """Return each curve's noise variance over the mean of all."""
-    counts, squares = np.array([(each.count.sum(), each.squares.sum()) for each in tallies]).T
-    shares = np.maximum(squares / counts * counts.sum() / max(squares.sum(), TINY), LOWEST)
-    return list(np.where((counts >= OWN_VARIANCE_ROWS) & (len(counts) > 1), shares, 1.0))
+    return float(min(joint.variance, rows.ceiling * adjustment.moments.rows / left))

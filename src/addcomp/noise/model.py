@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
+from addcomp.design.overview import Overview
 from addcomp.inputs.rows import Source
 from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments, Residuals, weighted_gram
@@ -36,6 +37,8 @@ class FittedNoise:
         The modelled covariance of the scores, unless it is ``variance`` times their Gram matrix.
     robust : bool
         Whether bands and tests use the model's sandwich too.
+    independent : list of ndarray or None
+        `local` without any correlation, if the tests should hold it against the residuals in each sub-cell.
     """
 
     description: str
@@ -45,6 +48,8 @@ class FittedNoise:
     working: Floats | None = None
     robust: bool = False
     shared: float = 0.0
+    independent: list[Floats] | None = None
+    warning: str = ""
 
     @property
     def marginal(self) -> float:
@@ -70,6 +75,15 @@ class NoiseModel:
     def correlation(self, source: Source, layout: Layout, moments: Moments) -> Correlation | None:
         """Return the sums with which the joint fit whitens its Gram matrix, if rows are correlated."""
         return None
+
+    def revised(self, source: Source, adjustment: Adjustment, overview: Overview) -> "NoiseModel":
+        """Return the model to go on with, now that there are residuals to look at."""
+        return self
+
+    @property
+    def refits(self) -> bool:
+        """Whether, as a revised model, it needs the joint fit to be made again."""
+        return False
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Model the noise of the joint fit; `known` is the user's variance in the design's units."""

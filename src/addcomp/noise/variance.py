@@ -1,89 +1,206 @@
-"""Whether the noise level changes: along the target, where it is modelled, or along anything."""
+"""How the variance of independent rows changes: along the target, with the weights, or with anything.
+
+A row of weight w has ``var(e) = variance * v(x) * ((1 - b) / w + b)``. With b = 0 the weights are
+precisions, and with b = 1 they say nothing about the noise, as sampling weights do.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
 from addcomp.arrays import Floats
+from addcomp.design.layout import Layout
+from addcomp.inputs.rows import Rows
 from addcomp.linear_algebra import independent, submatrix, whiten
-from addcomp.moments.gram import Moments
-from addcomp.moments.profile import Profile, Tallies
-from addcomp.projection.joint import Joint
+from addcomp.moments.profile import Tallies
+from addcomp.projection.adjustment import Adjustment
+from addcomp.tolerances import NEGLIGIBLE, TINY
 
-ENTRY, STEP = 7.0, 4.0
-"""Chi-square prices of leaving a constant variance and of each degree: 11 is the 0.1% point for a slope."""
+CHANGE, TREND = 14.0, 11.0
+"""Chi-squares from which the variance is taken to jump, or to drift. Noise reaches each under 1% of the time."""
+
+PRIOR_ROWS = 1.5
+"""A stretch is drawn towards the variance around it by this many rows, times the squares' dispersion. For
+rare events that is so many events, and a stretch without any is then not taken to be free of noise."""
 
 LOWEST = 0.01
 """The least local variance, relative to the mean: a stretch without visible noise is not trusted further."""
 
+RUN_ROWS = 4
+"""Sub-cells are pooled into runs of this many rows, whose scatter about their mean misfit hardly touches."""
+
+SAMPLING_SHARE, SAMPLING_EVIDENCE = 0.3, 1.5
+"""From this estimate of b, and this many standard errors, b is 1: it is too noisy to tell from 1, and safe."""
+
+LEVEL_OF_TESTS = 0.001
+"""At which the variance is taken to change with another term, or a little with the weights."""
+
 
 @dataclass(frozen=True)
-class NoiseLevel:
-    """The variance of weighted residuals among close neighbours, which misfit hardly touches.
+class RowVariance:
+    """v for each sub-cell of each curve, with mean 1 over the rows, and b as the `sampling` share.
 
-    `relative` has an entry a sub-cell and mean 1 over the rows, and is constant where no change shows.
-    `ceiling` is an upper confidence limit for the mean.
+    `ceiling` is an upper confidence limit for the mean variance among close neighbours.
     """
 
-    relative: Floats
+    relative: list[Floats]
+    sampling: float
     ceiling: float
 
     @classmethod
-    def of(cls, tallies: Tallies) -> "NoiseLevel":
-        """Fit a polynomial in the rank of x to the log variance in bins, of a degree that pays its price."""
-        ranks = tallies.count.cumsum()
-        rows, before = ranks[-1], ranks - tallies.count
+    def of(cls, adjustment: Adjustment, *, between: bool = False) -> "RowVariance":
+        """Estimate b, then v. Unless the noise `between` neighbours counts too, v is from that within runs."""
+        sampling = _sampling_share(adjustment.profile.overall)
+        runs = [_Runs.of(tallies, sampling, between) for tallies in adjustment.tallies]
+        pooled = _Runs(*np.concatenate(runs, axis=1))
+        if pooled.degrees.sum() < 1 or pooled.squares.sum() <= 0:
+            return cls(adjustment.everywhere(1.0), sampling, np.inf)
+        levels = []
+        for own, tallies in zip(runs, adjustment.tallies, strict=True):
+            level = _levels(own, _level_of_curve(own, pooled), pooled.dispersion) / pooled.mean
+            levels.append(np.maximum(level[own.ends.searchsorted(tallies.count.cumsum())], LOWEST))
+        mean = sum(level @ each.count for level, each in zip(levels, adjustment.tallies, strict=True))
+        error = np.sqrt(pooled.dispersion / pooled.degrees.sum())
+        return cls(
+            [level * (pooled.rows.sum() / mean) for level in levels], sampling, pooled.mean * (1 + 2 * error)
+        )
+
+    @property
+    def ratio(self) -> float:
+        """The largest v over the least."""
+        return float(max(each.max() for each in self.relative) / min(each.min() for each in self.relative))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the scores have the covariance of precision weights and one variance."""
+        return self.ratio < 1 + NEGLIGIBLE and not self.sampling
+
+    def __call__(self, layout: Layout, rows: Rows) -> Floats:
+        """Return each row's ``var(w e) / variance``."""
+        weights = layout.weights(rows)
+        local = np.concatenate(self.relative)[layout.design(rows).subcells()]
+        return np.asarray(local * weights * (1 + self.sampling * (weights - 1)))
+
+    def of_means(self, tallies: list[Tallies]) -> list[Floats]:
+        """Return, for each sub-cell, its weight times the variance of its mean, over ``variance``."""
+        return [
+            local * (1 + self.sampling * (each.squared_weight / (each.weight + TINY) - 1))
+            for local, each in zip(self.relative, tallies, strict=True)
+        ]
+
+
+class _Runs(NamedTuple):
+    """Runs of rows along x. `squares` has mean ``v * degrees``, and `ends` counts the rows up to each."""
+
+    rows: Floats
+    ends: Floats
+    degrees: Floats
+    squares: Floats
+    all_squares: Floats
+    fourth: Floats
+
+    @classmethod
+    def of(cls, tallies: Tallies, sampling: float, between: bool) -> "_Runs":
         filled = np.flatnonzero(tallies.count)
-        runs = filled[np.flatnonzero(np.diff(before[filled] // 4, prepend=-1))]
-        pooled = Tallies(*np.add.reduceat(np.array(tallies), runs, axis=1))
-        count, within = pooled.count, pooled.within
-        spare = rows - len(runs)
-        if spare < 1 or within.sum() <= 0:
-            return cls(np.ones(len(ranks)), np.inf)
-        mean = within.sum() / spare
-        dispersion = max(pooled.fourth.sum() * rows / pooled.squares.sum() ** 2 - 1, 2.0)
-        ceiling = mean * (1 + 2 * np.sqrt(dispersion / spare))
-        label = (before[runs] * (min(48, spare // 9) / rows) + 1e-9).astype(np.intp)
-        degrees = np.bincount(label, count - 1)
-        used = np.flatnonzero(degrees >= 3)
-        if len(used) < 2:
-            return cls(np.ones(len(ranks)), ceiling)
-        degrees = degrees[used]
-        local = np.maximum(np.bincount(label, within)[used] / degrees / mean, LOWEST / 3)
-        place = np.bincount(label, (before[runs] + count / 2) * (count - 1))[used] / degrees
-        trend = _trend(2 * place / rows - 1, np.log(local), degrees / dispersion)
-        if trend is None:
-            return cls(np.ones(len(ranks)), ceiling)
-        relative = np.maximum(np.exp(np.interp(before + tallies.count / 2, place, trend)), LOWEST)
-        return cls(relative * (rows / (relative @ tallies.count)), ceiling)
+        before = (tallies.count.cumsum() - tallies.count)[filled]
+        starts = filled[np.flatnonzero(np.diff(before // RUN_ROWS, prepend=-1))]
+        runs = Tallies(*np.add.reduceat(np.array(tallies), starts, axis=1))
+        degrees = runs.count + sampling * (runs.weight - runs.count)
+        if not between:
+            degrees = degrees - 1 - sampling * (runs.squared_weight / runs.weight - 1)
+        squares = runs.squares if between else runs.within
+        return cls(runs.count, runs.count.cumsum(), degrees.clip(0), squares, runs.squares, runs.fourth)
+
+    @property
+    def mean(self) -> float:
+        return float(self.squares.sum() / (self.degrees.sum() + TINY))
+
+    @property
+    def dispersion(self) -> float:
+        """The variance of a squared residual over its squared mean: the kurtosis less 1, and at least 2."""
+        return float(max(self.fourth.sum() * self.rows.sum() / (self.all_squares.sum() ** 2 + TINY) - 1, 2.0))
+
+    def part(self, own: slice) -> "_Runs":
+        return _Runs(*(each[own] for each in self))
+
+    def drawn_to(self, level: float, dispersion: float) -> float:
+        """Return the mean, shrunk towards a higher `level` as the noise in the squares warrants."""
+        prior = PRIOR_ROWS * dispersion
+        return max(self.mean, float((self.squares.sum() + prior * level) / (self.degrees.sum() + prior)))
 
 
-def _trend(place: Floats, values: Floats, precision: Floats) -> Floats | None:
-    degree = np.arange(min(len(place), 13))
-    powers = np.cos(np.arccos(place)[:, None] * degree)
-    kept, factor = independent(powers.T * precision @ powers)
-    orthonormal = whiten(factor, powers.T[kept])
-    scores = orthonormal @ (precision * values)
-    gain = (scores[1:] ** 2 - STEP).cumsum()
-    if gain.max(initial=0.0) < ENTRY:
-        return None
-    size = 2 + int(gain.argmax())
-    return scores[:size] @ orthonormal[:size]
+def _difference(squares: Floats, degrees: Floats, whole: _Runs) -> Floats:
+    """Return the chi-square of some parts' variance against that of the rest of the `whole`.
+
+    It is the smaller of Pearson's statistic and the gamma deviance, over the dispersion. The first is
+    the fair one when a part has too few large residuals, and the second when it has too many.
+    """
+    total, mean = whole.degrees.sum(), whole.mean + TINY
+    sides = np.array([degrees, total - degrees]).clip(NEGLIGIBLE)
+    means = np.array([squares, whole.squares.sum() - squares]).clip(TINY) / mean / sides
+    pearson, deviance = (sides * (means - 1) ** 2).sum(0), -2 * (sides * np.log(means + TINY)).sum(0)
+    return np.asarray(np.minimum(pearson, deviance) * (sides.min(0) >= 1) / whole.dispersion)
 
 
-def varies_with_covariates(joint: Joint, moments: Moments, profile: Profile) -> bool:
-    """Test, at the 0.1% level, whether the squared residuals depend on the other terms' slow columns.
+def _level_of_curve(own: _Runs, pooled: _Runs) -> float:
+    """Return one curve's mean variance if it differs from the others', and else that of all."""
+    differs = _difference(own.squares.sum(keepdims=True), own.degrees.sum(keepdims=True), pooled) > TREND / 2
+    return own.drawn_to(pooled.mean, pooled.dispersion) if differs else pooled.mean
+
+
+def _levels(runs: _Runs, level: float, dispersion: float, *, split: bool = False) -> Floats:
+    """Return the variance in each run, by binary segmentation, with a log-linear drift within a segment.
+
+    `level` is the stretch's own. A drift needs strong evidence, unless a `split` has shown a change already.
+    """
+    change = _difference(runs.squares.cumsum(), runs.degrees.cumsum(), runs)
+    if change.max() > CHANGE:
+        cut = 1 + int(change.argmax())
+        parts = runs.part(slice(cut)), runs.part(slice(cut, None))
+        return np.concatenate(
+            [_levels(part, part.drawn_to(level, runs.dispersion), dispersion, split=True) for part in parts]
+        )
+    place = runs.ends - runs.rows / 2
+    place = place - place @ runs.degrees / (runs.degrees.sum() + TINY)
+    information = place**2 @ runs.degrees + TINY
+    slope = place @ runs.squares / (runs.mean + TINY) / information
+    evidence = slope**2 * information / runs.dispersion
+    if evidence < (1 if split else TREND):
+        return np.full(len(place), level)
+    drift = np.exp(np.clip(slope * (1 - 1 / evidence) * place, -1, 1))
+    return np.asarray(level * drift * runs.degrees.sum() / (drift @ runs.degrees))
+
+
+def _sampling_share(overall: Tallies) -> float:
+    """Return b from the regression of ``w e**2`` on w, whose mean is 1 and whose slope is ``variance * b``."""
+    spread = float(overall.squared_weight - overall.weight**2 / overall.count)
+    if spread < NEGLIGIBLE * overall.count or overall.squares <= 0:
+        return 0.0
+    mean = overall.squares / overall.count
+    share = float((overall.total_variance - mean * overall.weight) / spread / mean)
+    evidence = share * np.sqrt(spread / max(overall.fourth / overall.count / mean**2 - 1, 2.0))
+    if share > SAMPLING_SHARE and evidence > SAMPLING_EVIDENCE:
+        return 1.0
+    return share if evidence > np.sqrt(chdtri(1, LEVEL_OF_TESTS)) else 0.0
+
+
+def varies_with_covariates(adjustment: Adjustment) -> bool:
+    """Test whether the squared residuals depend on the other terms' slow columns.
 
     This is Koenker's form of the Breusch-Pagan test.
     """
-    rows, squares, fourth = (overall := profile.overall).count, overall.squares, overall.fourth
-    spread = fourth / rows - (squares / rows) ** 2
+    joint, moments, overall = adjustment.joint, adjustment.moments, adjustment.profile.overall
+    mean = overall.squares / overall.count
+    spread = overall.fourth / overall.count - mean**2
     columns, gram, plain = joint.columns, moments.raw, moments.absorbed is None
     chosen = np.flatnonzero(columns.frequency[: columns.nuisance_size] <= 1)
     if spread <= 0 or len(chosen) < 2:
         return False
     kept, factor = independent(submatrix(joint.gram if plain else columns.reduce(gram), chosen))
-    products = columns.from_raw(profile.squares_by_column - squares / rows * gram[-2])[chosen]
-    scores = whiten(factor, products[kept])
-    return bool(scores @ scores / spread > chdtri(max(len(kept) - 1, 1), 0.001))
+    products = columns.from_raw(
+        adjustment.profile.squares_by_column - mean * gram[adjustment.layout.constant]
+    )
+    scores = whiten(factor, products[chosen][kept])
+    return bool(scores @ scores / spread > chdtri(max(len(kept) - 1, 1), LEVEL_OF_TESTS))

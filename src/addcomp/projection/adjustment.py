@@ -113,6 +113,11 @@ class Adjustment:
         """The residuals' tallies along each curve."""
         return [self.profile.target(level, self.layout.basis.cells) for level in range(len(self.spaces))]
 
+    @property
+    def residuals(self) -> Residuals:
+        """Those of the joint fit."""
+        return Residuals.of(self.joint.columns.to_raw(self.joint.coefficients), self.moments)
+
     def variance(self, known: float | None) -> tuple[float, float]:
         """Return the noise variance, as `known` or else from the residuals, and its degrees of freedom."""
         return (self.joint.variance, self.joint.spare) if known is None else (known, np.inf)

@@ -74,7 +74,7 @@ class Projection:
         if self.covariance is None or self.meat is None:
             return None
         # A ridge at the rounding level stands in for a pseudo-inverse, and is continuous in the data.
-        ridge = RANK / 10 * self.meat.diagonal()[self.own].max() * np.eye(len(self.score))
+        ridge = RANK / 10 * (self.meat.diagonal() @ self.adjusted**2).max() * np.eye(len(self.score))
         return solve(cholesky(self.covariance + ridge), self.information).T
 
     def weigh(self, scores: Floats) -> Floats:

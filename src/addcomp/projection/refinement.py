@@ -145,7 +145,9 @@ def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfi
     fewest = VALUES_A_CELL["independent"] if marginal.unique > overview.rows / 2 else 1 / PARTS
     if term.period is None and term.variables[0] in overview.times:
         fewest, suspect = VALUES_A_CELL["time"], suspect[EXPOSURE:]
-    elif marginal.unique < overview.rows / 2 and misfit.excess[EXPOSURE] > GROUP_LEVEL * overview.rows:
+    elif marginal.unique < overview.rows / 2 and (
+        not index or misfit.excess[EXPOSURE] > GROUP_LEVEL * overview.rows
+    ):
         fewest = VALUES_A_CELL["groups"]
 
     def in_any_level(marks: Mask) -> Mask:

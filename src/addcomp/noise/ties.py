@@ -1,0 +1,204 @@
+"""Noise that is shared by rows with the same exposure, or with the same values of every variable."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from addcomp._kernels.moments import SUBCELLS
+from addcomp.arrays import Codes, Floats
+from addcomp.averaging.priors import FEW_VALUES
+from addcomp.design.layout import Layout
+from addcomp.design.overview import Overview
+from addcomp.inputs.rows import Each, Rows, Source
+from addcomp.moments.gram import Moments, Residuals
+from addcomp.moments.groups import RowScale, outer_sum
+from addcomp.noise.clustered import RandomIntercepts, cluster_sums
+from addcomp.noise.pairs import GroupTallies
+from addcomp.noise.shared import Parts, Shared
+from addcomp.projection.adjustment import Adjustment
+from addcomp.tolerances import TINY
+
+Keys = NDArray[np.uint64]
+
+MOST_GROUPS = 1 << 14
+"""Of more groups, those with the lowest keys stand for all. Their variance is then good to 1%."""
+
+LIKELIHOOD_GROUPS = 2000
+"""Groups up to which the fit takes so much of their noise that it needs REML. Beyond, moments do."""
+
+EVIDENCE, MATERIAL = 2.0, 1.1
+"""The z statistic, and the factor on a mean's variance, from which shared noise is allowed for."""
+
+SATURATED = 1 / 3
+"""A curve with this many degrees of freedom a group may have taken up their noise, and hidden it."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """A hash of some `numeric` variables and factor `codes`, which is the same where they all are."""
+
+    numeric: tuple[int, ...]
+    codes: tuple[int, ...]
+
+    def __call__(self, rows: Rows) -> Keys:
+        """Return each row's key. Each step is one to one, so one variable never has a collision."""
+        keys = np.zeros(len(rows), dtype=np.uint64)
+        for column in (*(rows.numeric[v] for v in self.numeric), *(rows.codes[f] for f in self.codes)):
+            keys ^= (column + 0.0).view(np.uint64)
+            for _ in range(2):
+                keys ^= keys >> np.uint64(32)
+                keys *= np.uint64(0x9E3779B97F4A7C15)  # odd, and near 2**64 over the golden ratio
+        return keys
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The groups with the lowest `keys`, which are all unless `MOST_GROUPS` is reached, and their tallies."""
+
+    keys: Keys
+    table: Floats
+
+    @classmethod
+    def of(cls, keys: list[Key], layout: Layout, residuals: Residuals, rows: Rows, each: Each) -> "_Samples":
+        weights, scores = layout.weights(rows), residuals.scores(layout, rows)
+
+        def sample(key: Key) -> "_Sample":
+            own = key(rows)
+            ordered = np.sort(own)
+            lowest = ordered[np.append(True, ordered[1:] != ordered[:-1])][:MOST_GROUPS]
+            kept = np.flatnonzero(own <= lowest[-1])
+            return cls(
+                lowest,
+                GroupTallies.table(lowest.searchsorted(own[kept]), len(lowest), weights[kept], scores[kept]),
+            )
+
+        return _Samples(tuple(each(sample, keys)))
+
+    def __add__(self, other: "_Sample") -> "_Sample":
+        keys, place = np.unique(np.append(self.keys, other.keys), return_inverse=True)
+        table = np.array([np.bincount(place, sums) for sums in np.hstack([self.table, other.table])])
+        return _Sample(keys[:MOST_GROUPS], table[:, :MOST_GROUPS])
+
+    @property
+    def fraction(self) -> float:
+        return 1.0 if len(self.keys) < MOST_GROUPS else float(self.keys[-1]) / 2.0**64
+
+
+@dataclass(frozen=True)
+class _Samples:
+    samples: tuple[_Sample, ...]
+
+    def __add__(self, other: "_Samples") -> "_Samples":
+        return _Samples(tuple(a + b for a, b in zip(self.samples, other.samples, strict=True)))
+
+
+@dataclass(frozen=True)
+class Ties(Shared):
+    """A part that is shared within the groups of a `key`, which are what `name` says.
+
+    `share` is its share of the variance by the method of moments, and `size` the mean weight of a row's group.
+    """
+
+    key: Key
+    name: str
+    sample: _Sample
+    share: float
+    size: float
+
+    @property
+    def count(self) -> int:
+        """The number of groups; an estimate if they were sampled."""
+        return round(len(self.sample.keys) / self.sample.fraction)
+
+    @property
+    def refits(self) -> bool:
+        """Whether the joint fit is made again, to estimate the shared part by REML."""
+        return self.count <= LIKELIHOOD_GROUPS
+
+    def groups(self, rows: Rows) -> Codes:
+        """Return each row's group. The rows outside the sample are in one more."""
+        return self.sample.keys.searchsorted(self.key(rows)).astype(np.int32)
+
+    def correlation(self, source: Source, layout: Layout, moments: Moments) -> RandomIntercepts:
+        """Sum the design over the groups."""
+        return RandomIntercepts.of(
+            source, *cluster_sums(source, layout, moments, Layout.weights, self.groups), None
+        )
+
+    def parts(self, adjustment: Adjustment) -> Parts:
+        """Return the variances, with Satterthwaite's degrees of freedom for their effect on a group's mean."""
+        joint, share = adjustment.joint, self.share if adjustment.rho is None else adjustment.rho
+        own = joint.variance * (1 - share if adjustment.rho is None else 1)
+        between = max(self.count - joint.leverage.sum(), self.count / 4)
+        weight = share * self.size / (1 - share + share * self.size)
+        return Parts(own, own * share / (1 - share), min(between / (weight**2 + TINY), joint.spare))
+
+    def products(self, source: Source, adjustment: Adjustment, scale: RowScale) -> Floats:
+        """Return the sum of s s' over the groups' sums s."""
+        sums = cluster_sums(source, adjustment.layout, adjustment.moments, scale, self.groups)[0]
+        sums = sums[: len(self.sample.keys)]
+        return outer_sum(source, sums, np.full(len(sums), 1 / self.sample.fraction))
+
+    def blur(self, source: Source, adjustment: Adjustment, products: Floats) -> list[Floats]:
+        """Return the mean weight of a row's group in each sub-cell, since no group lies in two."""
+        sums = source.total(partial(self._group_weights, adjustment.layout), "groups")
+        return list((sums / (adjustment.profile.tallies[1] + TINY)).reshape(len(adjustment.tallies), -1))
+
+    def _group_weights(self, layout: Layout, rows: Rows) -> Floats:
+        sizes = np.append(GroupTallies(*self.sample.table).weight, self.size)[self.groups(rows)]
+        subcells = layout.basis.cells * SUBCELLS * len(layout.curve_slices)
+        return np.asarray(
+            np.bincount(layout.design(rows).subcells(), sizes * layout.weights(rows), subcells), np.float64
+        )
+
+    def describe(self, share: float) -> str:
+        """Name the groups."""
+        about = "about " * (self.sample.fraction < 1)
+        return (
+            f"{share:.1%} of the variance is shared in {about}{self.count:,} groups of rows with {self.name}"
+        )
+
+
+def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> Iterator[Ties]:
+    """Yield each grouping by ties whose residuals are more alike than chance makes them."""
+    layout, terms = adjustment.layout, adjustment.layout.terms
+    (x,), by = terms.target.variables, terms.target.by
+    if overview.marginals[x, terms.target.period].unique > overview.rows / MATERIAL:
+        return
+    leverage = adjustment.joint.leverage
+    candidates = {
+        Key(tuple(range(len(terms.numeric_labels))), tuple(range(len(terms.levels)))): (
+            "all the same values",
+            leverage.sum(),
+        ),
+        Key((x,), () if by is None else (by,)): (
+            f"the same {terms.numeric_labels[x]}",
+            leverage[adjustment.joint.columns.nuisance_size :].sum() + len(layout.curve_slices),
+        ),
+    }
+    found = source.whole(partial(_Sample.of, list(candidates), layout, adjustment.residuals), "ties")
+    for (key, (name, edf)), sample in zip(candidates.items(), found.samples, strict=True):
+        evidence, share, size = _likeness(
+            GroupTallies(*sample.table), adjustment.joint.variance, edf * sample.fraction
+        )
+        groups = len(sample.keys) / len(layout.curve_slices)
+        hidden = edf > SATURATED * len(sample.keys) and size > 2 and len(sample.keys) <= LIKELIHOOD_GROUPS
+        if groups >= FEW_VALUES and (hidden or (evidence > EVIDENCE and 1 + share * (size - 1) > MATERIAL)):
+            yield Ties(evidence, key, name, sample, share, size)
+
+
+def _likeness(groups: GroupTallies, variance: float, edf: float) -> tuple[float, float, float]:
+    """Return a z statistic for shared noise, its share of the `variance`, and the mean weight of a row's group.
+
+    As in an analysis of variance, each group's products count over its weight. Their sum has mean
+    ``shared * sum(pairs / weight)``, less the `edf` that the fit has taken from the tied rows.
+    """
+    pairs = groups.pairs / groups.weight
+    excess = (groups.products / groups.weight).sum() + variance * edf * (pairs / groups.weight).mean()
+    error = min((groups.variances / groups.weight**2).sum(), 2 * variance**2 * (pairs / groups.weight).sum())
+    share = np.clip(excess / (variance * pairs.sum() + TINY), 0, RandomIntercepts.bounds[1])
+    size = 1 + groups.pairs.sum() / groups.squared_weight.sum()
+    return float(excess / np.sqrt(error + TINY)), float(share), float(size)
