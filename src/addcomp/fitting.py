@@ -1,5 +1,6 @@
 """The two ways in: a formula with a table, and arrays."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp.errors import AddcompError
+from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.families import family_named
 from addcomp.families.barren import without_barren_levels
 from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
@@ -134,4 +135,6 @@ def _fit(
         prepared, family, name, options, model_of_noise, common.knots or {}, common.sigma2, common.workers
     )
     result, others = problem.solve()
+    if warning := result[1].noise.warning:
+        warnings.warn(warning, AddcompWarning, stacklevel=3)
     return Fit(*result, others)

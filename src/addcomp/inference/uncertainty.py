@@ -1,6 +1,7 @@
 """Everything that bands, tests and the summary need, reduced to small arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -8,7 +9,7 @@ from scipy.linalg import block_diag
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
 from addcomp.effects.design import Effects
-from addcomp.estimate import Error
+from addcomp.estimate import Error, Finding
 from addcomp.inference.bands import Spread
 from addcomp.inference.coefficients import level_map, parametric_map
 from addcomp.inference.equality import equality_test
@@ -18,6 +19,9 @@ from addcomp.inference.tests import TestResult, adaptive_tests
 from addcomp.linear_algebra import root, solve, submatrix
 from addcomp.solution import Solution
 from addcomp.tolerances import NEGLIGIBLE, ROUNDING, TINY
+
+LEVEL = 0.05
+"""The level of the tests that decide what a curve is called."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,19 @@ class Checks:
     tests: tuple[tuple[TestResult, ...], ...]
     inflation: tuple[tuple[tuple[str, float], ...], ...]
     equal: TestResult | None
+    name_the_kind: bool = True
+
+    def finding(self, index: int, found: Finding) -> Finding:
+        """Name an unbroken average as its tests do: flat or linear, unless they reject that.
+
+        Fits that were saved without `name_the_kind` keep the name of their heaviest kind.
+        """
+        if not (self.name_the_kind and found.weights) or found.breaks:
+            return found
+        standing = [test.hypothesis for test in self.tests[index] if test.pvalue > LEVEL]
+        return replace(
+            found, description="flat" if "zero" in standing else "linear" if standing else "smooth"
+        )
 
     @classmethod
     def of(cls, solution: Solution) -> "Checks":
@@ -141,7 +158,7 @@ class Checks:
         joint, terms = solution.joint, solution.layout.terms
         labels = dict(enumerate([t.label for t in terms.smooths] + [t.label for t in terms.parametric], 1))
         absorbed = " + ".join(term.label for term in Effects.of(terms).terms) if terms.absorbed else None
-        local = solution.noise.independent or [None] * len(solution.targets)
+        local: Sequence[Floats | None] = solution.noise.independent or [None for _ in solution.targets]
         tests = [
             adaptive_tests(target, *for_tests(solution, target), own)
             for target, own in zip(solution.targets, local, strict=True)

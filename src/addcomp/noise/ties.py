@@ -19,18 +19,21 @@ from addcomp.noise.clustered import RandomIntercepts, cluster_sums
 from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.shared import Parts, Shared
 from addcomp.projection.adjustment import Adjustment
-from addcomp.tolerances import TINY
+from addcomp.tolerances import NEGLIGIBLE, TINY
 
 Keys = NDArray[np.uint64]
 
 MOST_GROUPS = 1 << 14
 """Of more groups, those with the lowest keys stand for all. Their variance is then good to 1%."""
 
-LIKELIHOOD_GROUPS = 2000
+LIKELIHOOD_GROUPS = 500
 """Groups up to which the fit takes so much of their noise that it needs REML. Beyond, moments do."""
 
 EVIDENCE, MATERIAL = 2.0, 1.1
 """The z statistic, and the factor on a mean's variance, from which shared noise is allowed for."""
+
+REPEATS = 0.9
+"""The shared part from which rows are as good as repeated, and leave REML no own noise to go by."""
 
 SATURATED = 1 / 3
 """A curve with this many degrees of freedom a group may have taken up their noise, and hidden it."""
@@ -47,7 +50,7 @@ class Key:
         """Return each row's key. Each step is one to one, so one variable never has a collision."""
         keys = np.zeros(len(rows), dtype=np.uint64)
         for column in (*(rows.numeric[v] for v in self.numeric), *(rows.codes[f] for f in self.codes)):
-            keys ^= (column + 0.0).view(np.uint64)
+            keys ^= np.add(column, 0.0).view(np.uint64)
             for _ in range(2):
                 keys ^= keys >> np.uint64(32)
                 keys *= np.uint64(0x9E3779B97F4A7C15)  # odd, and near 2**64 over the golden ratio
@@ -116,7 +119,7 @@ class Ties(Shared):
     @property
     def refits(self) -> bool:
         """Whether the joint fit is made again, to estimate the shared part by REML."""
-        return self.count <= LIKELIHOOD_GROUPS
+        return self.count <= LIKELIHOOD_GROUPS and self.share < REPEATS
 
     def groups(self, rows: Rows) -> Codes:
         """Return each row's group. The rows outside the sample are in one more."""
@@ -130,11 +133,13 @@ class Ties(Shared):
 
     def parts(self, adjustment: Adjustment) -> Parts:
         """Return the variances, with Satterthwaite's degrees of freedom for their effect on a group's mean."""
-        joint, share = adjustment.joint, self.share if adjustment.rho is None else adjustment.rho
-        own = joint.variance * (1 - share if adjustment.rho is None else 1)
+        joint, rho = adjustment.joint, adjustment.rho
+        own, shared = joint.variance * max(1 - self.share, NEGLIGIBLE), joint.variance * self.share
+        if rho is not None:
+            own, shared = joint.variance, joint.variance * rho / (1 - rho)
         between = max(self.count - joint.leverage.sum(), self.count / 4)
-        weight = share * self.size / (1 - share + share * self.size)
-        return Parts(own, own * share / (1 - share), min(between / (weight**2 + TINY), joint.spare))
+        weight = shared * self.size / (own + shared * self.size)
+        return Parts(own, shared, min(between / (weight**2 + TINY), joint.spare))
 
     def products(self, source: Source, adjustment: Adjustment, scale: RowScale) -> Floats:
         """Return the sum of s s' over the groups' sums s."""
@@ -191,14 +196,21 @@ def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> I
 
 
 def _likeness(groups: GroupTallies, variance: float, edf: float) -> tuple[float, float, float]:
-    """Return a z statistic for shared noise, its share of the `variance`, and the mean weight of a row's group.
+    """Return a z statistic for shared noise, its ratio to the `variance`, and the mean size of a row's group.
 
-    As in an analysis of variance, each group's products count over its weight. Their sum has mean
-    ``shared * sum(pairs / weight)``, less the `edf` that the fit has taken from the tied rows.
+    As in an analysis of variance, each group's products count over its weight. With p the sum of
+    ``pairs / weight``, and d the fit's `edf` times the share of tied rows, they add up to
+    ``shared * p - d * (own + shared * mean weight)`` on average.
     """
     pairs = groups.pairs / groups.weight
-    excess = (groups.products / groups.weight).sum() + variance * edf * (pairs / groups.weight).mean()
-    error = min((groups.variances / groups.weight**2).sum(), 2 * variance**2 * (pairs / groups.weight).sum())
-    share = np.clip(excess / (variance * pairs.sum() + TINY), 0, RandomIntercepts.bounds[1])
+    tied = pairs / groups.weight
+    taken = edf * tied.mean()
+    excess = (groups.products / groups.weight).sum() + variance * taken
+    error = min((groups.variances / groups.weight**2).sum(), 2 * variance**2 * tied.sum())
+    left = max(pairs.sum() - taken * (groups.weight.mean() - 1), pairs.sum() / 4)
     size = 1 + groups.pairs.sum() / groups.squared_weight.sum()
-    return float(excess / np.sqrt(error + TINY)), float(share), float(size)
+    return (
+        float(excess / np.sqrt(error + TINY)),
+        max(float(excess / (variance * left + TINY)), 0.0),
+        float(size),
+    )

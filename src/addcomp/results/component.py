@@ -70,7 +70,8 @@ class Component(State):
 
     def finding(self, *, group: object = None) -> Finding:
         """Return the kind of curve that was found, the weight of each kind, and any breaks."""
-        return self._model.curves[self._index(group)].finding
+        index = self._index(group)
+        return self._checks.finding(index, self._model.curves[index].finding)
 
     def component(self, x: Any, *, group: object = None) -> Floats:
         """Return the curve at `x`. Its weighted mean over the fitted rows is 0."""

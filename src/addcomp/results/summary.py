@@ -3,7 +3,7 @@
 import html
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log10, sqrt
 from typing import TYPE_CHECKING
 
@@ -30,17 +30,14 @@ MOST_CURVES = 4
 """Curves that get a section each. More get a row each."""
 
 KINDS = {
-    "flat": "a flat line, which is no effect",
-    "linear": "a straight line",
+    "flat": "no clear effect: a flat line would do",
+    "linear": "a trend, for which a straight line would do",
     "smooth": "a smooth curve",
     "with breaks": "a curve with a break of uncertain place",
 }
 
 DIFFERENT = 0.01
 """The p-value below which the effects within and between groups are said to differ."""
-
-RIVAL = 0.2
-"""Weight from which a second kind of curve is named beside the first."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +97,8 @@ def summarise(
     model: Model, uncertainty: Uncertainty, checks: Checks, coefficients: "pd.DataFrame"
 ) -> Summary:
     """Gather the sections of a summary."""
+    named = (replace(curve, finding=checks.finding(i, curve.finding)) for i, curve in enumerate(model.curves))
+    model = replace(model, curves=tuple(named))
     terms = model.layout.terms
     by = terms.target.by
     groups = [""] if by is None else [f"{terms.factor_labels[by]} = {level}" for level in terms.levels[by]]
@@ -170,9 +169,8 @@ def _found(model: Model, curve: Curve) -> Iterator[tuple[str, str]]:
         count = "a break" if len(finding.breaks) == 1 else f"{len(finding.breaks)} breaks"
         yield "Found", f"a curve with {count}, near {variable} = {places}"
     else:
-        rivals = [kind for kind, weight in finding.weights if weight >= RIVAL and kind != finding.description]
-        kinds = ", or perhaps ".join(KINDS.get(kind, kind) for kind in (finding.description, *rivals))
-        yield "Found", "on each side, " * any(cut.given for cut in finding.cuts) + kinds
+        sides = "on each side, " * any(cut.given for cut in finding.cuts)
+        yield "Found", sides + KINDS.get(finding.description, finding.description)
     if finding.weights:
         yield "Weights", ", ".join(f"{kind} {weight:.0%}" for kind, weight in finding.weights)
     yield "Effective df", f"{finding.edf:z.1f}"

@@ -322,6 +322,7 @@ CHECKS = Record(
     tests=Entry("tests", ListOf(ListOf(TEST))),
     inflation=Entry("inflation", ListOf(NAMED_NUMBERS)),
     equality_test=Entry("equal", NoneOr(TEST), default=None),
+    tests_name_the_kind=Entry("name_the_kind", Plain(bool), default=False),
 )
 PREDICTIVE = Record(
     Predictive,
