@@ -18,6 +18,7 @@ from addcomp.inputs.responses import NUMBERS
 from addcomp.noise import Noise, noise_model
 from addcomp.problem import Problem
 from addcomp.results.fit import Fit
+from addcomp.solution import Solution
 
 
 def fit(
@@ -135,6 +136,6 @@ def _fit(
         prepared, family, name, options, model_of_noise, common.knots or {}, common.sigma2, common.workers
     )
     result, others = problem.solve()
-    if warning := result[1].noise.warning:
-        warnings.warn(warning, AddcompWarning, stacklevel=3)
+    if isinstance(solution := result[1], Solution) and solution.noise.warning:
+        warnings.warn(solution.noise.warning, AddcompWarning, stacklevel=3)
     return Fit(*result, others)

@@ -125,7 +125,7 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
 def _adjusted(
     source: Source, request: Request, layout: Layout, plan: Plan
 ) -> tuple[Source, Request, Adjustment]:
-    """Make the joint fit, and let the noise model revise itself. Return the rows and request to go on with."""
+    """Make the joint fit and let the noise model revise itself; return the rows and request to go on with."""
     adjustment = adjust(source, layout, plan)
     noise = request.noise.revised(source, adjustment, plan.overview)
     if noise is request.noise:

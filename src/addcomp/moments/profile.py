@@ -55,7 +55,7 @@ class Profile:
     squares_by_column : ndarray
         Each raw column's product with w e**2.
     in_order : ndarray
-        For the slope's scores u = w r e, and a fading sum m of those before: the sums of u**2, u m and (u m)**2.
+        For u = w r e and a fading sum m of the u before it: the sums of u**2, u m and (u m)**2.
     """
 
     totals: list[Floats]

@@ -8,7 +8,7 @@ from addcomp.arrays import Floats, Indices
 
 
 class GroupTallies(NamedTuple):
-    """For each group, the sums of the weights w and their squares, and of scores u and two of their powers."""
+    """For each group, the sums of the weights w, of w**2, and of the scores u, u**2 and u**4."""
 
     weight: Floats
     squared_weight: Floats

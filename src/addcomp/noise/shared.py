@@ -21,7 +21,7 @@ from addcomp.projection.adjustment import Adjustment
 
 
 class Parts(NamedTuple):
-    """The variance of a row's `own` noise and of the `shared`, and the `degrees` of freedom of their effect."""
+    """The variance of a row's `own` noise and of the `shared`, and the `degrees` of freedom of both."""
 
     own: float
     shared: float

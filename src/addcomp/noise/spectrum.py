@@ -67,7 +67,7 @@ class Spectrum:
         )
         widths, filled, squares = np.diff(edges), mass > 0, scores @ residuals
         spare = len(steps) - int(filled.sum())
-        within = max(squares - (totals[filled] ** 2 / mass[filled]).sum(), 0) / max(spare, 1)
+        within = max(float(squares - (totals[filled] ** 2 / mass[filled]).sum()), 0.0) / max(spare, 1)
         return cls(
             np.append(np.add.reduceat(periodogram[:last], edges[:-1]) / widths, within),
             np.append(widths * filled.sum() / size, spare / 2),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,8 +50,12 @@ class Key:
     def __call__(self, rows: Rows) -> Keys:
         """Return each row's key. Each step is one to one, so one variable never has a collision."""
         keys = np.zeros(len(rows), dtype=np.uint64)
-        for column in (*(rows.numeric[v] for v in self.numeric), *(rows.codes[f] for f in self.codes)):
-            keys ^= np.add(column, 0.0).view(np.uint64)
+        columns: list[NDArray[Any]] = [
+            *(rows.numeric[v] for v in self.numeric),
+            *(rows.codes[f] for f in self.codes),
+        ]
+        for column in columns:
+            keys ^= (column + 0.0).view(np.uint64)
             for _ in range(2):
                 keys ^= keys >> np.uint64(32)
                 keys *= np.uint64(0x9E3779B97F4A7C15)  # odd, and near 2**64 over the golden ratio
@@ -102,7 +107,7 @@ class _Samples:
 class Ties(Shared):
     """A part that is shared within the groups of a `key`, which are what `name` says.
 
-    `share` is its share of the variance by the method of moments, and `size` the mean weight of a row's group.
+    `share` is its share of the variance by the method of moments, and `size` the mean size of a row's group.
     """
 
     key: Key
@@ -132,7 +137,7 @@ class Ties(Shared):
         )
 
     def parts(self, adjustment: Adjustment) -> Parts:
-        """Return the variances, with Satterthwaite's degrees of freedom for their effect on a group's mean."""
+        """Return the variances, with Satterthwaite's degrees of freedom for that of a group's mean."""
         joint, rho = adjustment.joint, adjustment.rho
         own, shared = joint.variance * max(1 - self.share, NEGLIGIBLE), joint.variance * self.share
         if rho is not None:

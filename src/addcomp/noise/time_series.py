@@ -52,7 +52,7 @@ class TimeSeries(Shared):
         return Parts(self.process.white, self.process.serial, float(degrees))
 
     def products(self, source: Source, adjustment: Adjustment, scale: RowScale) -> Floats:
-        """Return ``B' U K U B`` for ``K = rho^|s - t|``. Absorbed effects are left in, which only adds noise."""
+        """Return ``B' U K U B`` for ``K = rho^|s - t|``. Absorbed effects stay in, and only add noise."""
         assert self.rows.order is not None
         layout, links = adjustment.layout, self.process.rho ** np.diff(self.rows.order, prepend=0)
         return layout.design(self.rows).serial_gram(scale(layout, self.rows), links)

@@ -19,7 +19,7 @@ from addcomp.projection.adjustment import Adjustment
 from addcomp.tolerances import NEGLIGIBLE, TINY
 
 CHANGE, TREND = 14.0, 11.0
-"""Chi-squares from which the variance is taken to jump, or to drift. Noise reaches each under 1% of the time."""
+"""Chi-squares from which the variance is taken to jump, or to drift. Noise reaches each in under 1%."""
 
 PRIOR_ROWS = 1.5
 """A stretch is drawn towards the variance around it by this many rows, times the squares' dispersion. For
@@ -32,7 +32,7 @@ RUN_ROWS = 4
 """Sub-cells are pooled into runs of this many rows, whose scatter about their mean misfit hardly touches."""
 
 SAMPLING_SHARE, SAMPLING_EVIDENCE = 0.3, 1.5
-"""From this estimate of b, and this many standard errors, b is 1: it is too noisy to tell from 1, and safe."""
+"""From this estimate and this many standard errors, b is 1: that is safe, and the estimate is noisy."""
 
 LEVEL_OF_TESTS = 0.001
 """At which the variance is taken to change with another term, or a little with the weights."""
@@ -51,7 +51,7 @@ class RowVariance:
 
     @classmethod
     def of(cls, adjustment: Adjustment, *, between: bool = False) -> "RowVariance":
-        """Estimate b, then v. Unless the noise `between` neighbours counts too, v is from that within runs."""
+        """Estimate b, then v. That is from the noise within runs, unless that `between` them counts too."""
         sampling = _sampling_share(adjustment.profile.overall)
         runs = [_Runs.of(tallies, sampling, between) for tallies in adjustment.tallies]
         pooled = _Runs(*np.concatenate(runs, axis=1))
@@ -174,13 +174,13 @@ def _levels(runs: _Runs, level: float, dispersion: float, *, split: bool = False
 
 
 def _sampling_share(overall: Tallies) -> float:
-    """Return b from the regression of ``w e**2`` on w, whose mean is 1 and whose slope is ``variance * b``."""
+    """Return b from the regression of ``w e**2`` on w, whose slope is ``variance * b``."""
     spread = float(overall.squared_weight - overall.weight**2 / overall.count)
     if spread < NEGLIGIBLE * overall.count or overall.squares <= 0:
         return 0.0
     mean = overall.squares / overall.count
     share = float((overall.total_variance - mean * overall.weight) / spread / mean)
-    evidence = share * np.sqrt(spread / max(overall.fourth / overall.count / mean**2 - 1, 2.0))
+    evidence = share * np.sqrt(spread / max(float(overall.fourth / overall.count / mean**2) - 1, 2.0))
     if share > SAMPLING_SHARE and evidence > SAMPLING_EVIDENCE:
         return 1.0
     return share if evidence > np.sqrt(chdtri(1, LEVEL_OF_TESTS)) else 0.0

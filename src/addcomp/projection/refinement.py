@@ -44,8 +44,8 @@ LEAK = 0.2
 CELLS_A_CYCLE = 5
 """Cubic splines then miss 0.5% of a wave's amplitude."""
 
-GROUP_LEVEL = 0.3
-"""Share of the exposure's residual that a tied covariate explains, if the exposure belongs to its values."""
+TIED, GROUP_LEVEL = 1.1, 0.3
+"""Rows a value, and the correlation of the exposure's residual among them, from which they are groups."""
 
 VALUES_A_CELL = {"cycle": 2, "independent": 3, "groups": 8, "time": 30}
 """The fewest distinct values in a new cell. Along time, or over groups that share an exposure, noise looks
@@ -57,13 +57,13 @@ standard error of a daily series within about a tenth of that with seven degrees
 class _Misfit:
     """For one term and both residuals: the `suspect` and the `isolated` cells, shape (2, cells).
 
-    `excess` is the chi-square beyond its degrees of freedom, and `widespread` whether that is significant.
+    A misfit may be `widespread`, and the term's values may be `grouped` with those of the exposure.
     """
 
     suspect: Mask
     isolated: Mask
-    excess: Floats
     widespread: Mask
+    grouped: bool
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,13 @@ class Evidence:
 def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequence[bool]) -> Layout | None:
     """Return a layout with more knots, or None if no term that is not `fixed` needs them."""
     bases, room, changed = list(layout.bases), MAX_COLUMNS - layout.size, False
-    misfits = dict(_misfits(evidence.profile, evidence.variance, fixed))
+    unique = [max(overview.marginals[v, term.period].unique for v in term.variables) for term in layout.smooths]
+    misfits = dict(_misfits(evidence, overview.rows / np.array(unique), fixed))
     surfaces = {index for index in evidence.exhausted if len(bases[index]) == 2 and not fixed[index]}
     for index in sorted(surfaces.union(misfits)):
         levels = layout.levels(layout.smooths[index].by)
         if len(bases[index]) == 2:
-            finer = _finer_surface(bases[index], overview.rows)
+            finer = _finer_surface(bases[index], np.count_nonzero(evidence.profile.totals[index][:, 0]))
         else:
             (basis,), totals = bases[index], Totals(*evidence.profile.totals[index].T)
             most = min(MOST_CELLS if index else MAX_CELLS, basis.cells + room // levels)
@@ -100,40 +101,47 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
     return replace(layout, bases=tuple(bases)) if changed else None
 
 
-def _misfits(profile: Profile, variance: float, fixed: Sequence[bool]) -> Iterator[tuple[int, _Misfit]]:
+def _misfits(evidence: Evidence, ties: Floats, fixed: Sequence[bool]) -> Iterator[tuple[int, _Misfit]]:
     """Yield the terms that have a misfit which is both significant and large enough to matter.
 
-    A part of a cell adds ``total**2 / var(total)`` to the cell's chi-square. For the response that variance
-    is at least the part's own sum of squared scores, so that heavy tails and unequal noise do not count.
+    `ties` holds each term's rows a distinct value. Where the exposure belongs to those values rather than
+    to the rows, noise alone can multiply the chi-squares by as much.
     """
+    profile, rows = evidence.profile, evidence.profile.overall.count
     cells = np.array([len(table) // SUBCELLS for table in profile.totals])
-    starts, overall, finest = cells.cumsum() - cells, profile.overall, np.concatenate(profile.totals).T
+    starts, chi_squares = cells.cumsum() - cells, [_chi_squares(evidence, parts) for parts in CELL_THRESHOLDS]
+    _, exposure, filled = np.add.reduceat(chi_squares[-1], starts, axis=1)
+    grouped = (ties > TIED) & ((exposure / filled - 1 > GROUP_LEVEL * (ties - 1)) | (starts == 0))
+    design_effect = np.where(grouped, ties, 1).repeat(cells)
     scores, suspect, excess, widespread = [], [], [], []
-    for parts, threshold in CELL_THRESHOLDS.items():
-        sums = Totals(*(finest.reshape(len(finest), -1, SUBCELLS // parts) @ np.ones(SUBCELLS // parts)))
-        noise = (
-            np.maximum(sums.total_variance, variance * sums.weight),
-            overall.exposure_variance / overall.weight * sums.weight,
-        )
-        squares = [
-            total**2 / (each + TINY) for total, each in zip((sums.total, sums.exposure), noise, strict=True)
-        ]
-        *score, filled = np.array([*squares, sums.weight > 0]).reshape(3, -1, parts) @ np.ones(parts)
-        beyond = np.array(score) - filled
-        beyond[EXPOSURE, : cells[0]] = 0  # The exposure is a function of the target's own variable.
-        excess.append(np.add.reduceat(beyond, starts, axis=1))
+    for (parts, threshold), table in zip(CELL_THRESHOLDS.items(), chi_squares, strict=True):
+        score, filled = table[:2] / design_effect, table[2]
+        score[EXPOSURE, : cells[0]] = 0  # The exposure is a function of the target's own variable.
+        excess.append(np.add.reduceat(score - filled, starts, axis=1))
         widespread.append(excess[-1] > WIDESPREAD * np.sqrt(2 * np.add.reduceat(filled, starts)))
-        marked = (beyond + filled > threshold) | (widespread[-1].repeat(cells, 1) & (beyond > np.sqrt(parts)))
+        marked = (score > threshold) | (widespread[-1].repeat(cells, 1) & (score - filled > np.sqrt(parts)))
         suspect.append(marked & (filled > 2))
-        scores.append((beyond + filled) / threshold)
-    marks, largest = np.any(suspect, 0), np.maximum(np.max(excess, 0), 0)
-    material = (largest > MATERIAL * overall.count) | (largest.prod(0) > LEAK**2 * overall.count)
-    marks &= material.repeat(cells, 1)
+        scores.append(score / threshold)
+    marks, largest = np.any(suspect, 0), np.maximum(np.max(excess, 0), 0) * design_effect[starts]
+    marks &= ((largest > MATERIAL * rows) | (largest.prod(0) > LEAK**2 * rows)).repeat(cells, 1)
     for index in np.flatnonzero(np.logical_or.reduceat(marks.any(0), starts) & ~np.array(fixed)).tolist():
         own = slice(starts[index], starts[index] + cells[index])
         worst = np.max(scores, 0)[:, own]
         isolated = marks[:, own] & (worst > np.maximum(STANDS_OUT * np.median(worst, 1, keepdims=True), 1))
-        yield index, _Misfit(marks[:, own], isolated, largest[:, index], np.any(widespread, 0)[:, index])
+        yield index, _Misfit(marks[:, own], isolated, np.any(widespread, 0)[:, index], grouped[index])
+
+
+def _chi_squares(evidence: Evidence, parts: int) -> Floats:
+    """Return, for all terms' cells in so many `parts`, both chi-squares and the parts filled: (3, cells).
+
+    A part adds ``total**2 / var(total)``. For the response that variance is at least the part's own sum of
+    squared scores, so that heavy tails and unequal noise do not count.
+    """
+    overall, finest = evidence.profile.overall, np.concatenate(evidence.profile.totals).T
+    sums = Totals(*(finest.reshape(len(finest), -1, SUBCELLS // parts) @ np.ones(SUBCELLS // parts)))
+    response = sums.total**2 / (np.maximum(sums.total_variance, evidence.variance * sums.weight) + TINY)
+    exposure = sums.exposure**2 / (overall.exposure_variance / overall.weight * sums.weight + TINY)
+    return np.asarray(np.array([response, exposure, sums.weight > 0]).reshape(3, -1, parts) @ np.ones(parts))
 
 
 def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfit: _Misfit) -> Indices:
@@ -142,12 +150,10 @@ def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfi
     weight = totals.weight.reshape(-1, basis.cells, SUBCELLS).sum((0, 2))
     marginal = overview.marginals[term.variables[0], term.period]
     values, suspect = marginal.unique * weight / weight.sum(), misfit.suspect
-    fewest = VALUES_A_CELL["independent"] if marginal.unique > overview.rows / 2 else 1 / PARTS
+    fewest = VALUES_A_CELL["independent"] * marginal.unique / overview.rows
     if term.period is None and term.variables[0] in overview.times:
         fewest, suspect = VALUES_A_CELL["time"], suspect[EXPOSURE:]
-    elif marginal.unique < overview.rows / 2 and (
-        not index or misfit.excess[EXPOSURE] > GROUP_LEVEL * overview.rows
-    ):
+    elif misfit.grouped:
         fewest = VALUES_A_CELL["groups"]
 
     def in_any_level(marks: Mask) -> Mask:
@@ -193,12 +199,12 @@ def _close_to_steps(layout: Layout, index: int, overview: Overview, evidence: Ev
     return np.concatenate(places).clip(0, cells)
 
 
-def _finer_surface(margins: tuple[Basis, ...], rows: int) -> tuple[Basis, ...]:
-    """Double the cells of each margin, as far as the rows and `MOST_SURFACE_COLUMNS` allow."""
-    most = int(np.sqrt(min(MOST_SURFACE_COLUMNS, rows / VALUES_A_CELL["independent"]))) - 3
+def _finer_surface(margins: tuple[Basis, ...], places: int) -> tuple[Basis, ...]:
+    """Double the cells of each margin, as far as the `places` with data and `MOST_SURFACE_COLUMNS` allow."""
+    most = int(np.sqrt(min(MOST_SURFACE_COLUMNS, places / VALUES_A_CELL["cycle"]))) - 3
 
     def finer(basis: Basis) -> Basis:
-        places = np.linspace(0, basis.cells, 1 + max(min(2 * basis.cells, most), basis.cells))
-        return Basis.splines(np.interp(places, np.arange(basis.cells + 1), basis.edges))
+        edges = np.linspace(0, basis.cells, 1 + max(min(2 * basis.cells, most), basis.cells))
+        return Basis.splines(np.interp(edges, np.arange(basis.cells + 1), basis.edges))
 
     return tuple(map(finer, margins))
