@@ -102,7 +102,10 @@ class Partitions:
         self._shares = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
         self._shares[self._given[0]] = TINY
         # The level after a jump has a flat prior, at the density of a normal as wide as curve plus noise.
-        self._log_level_density = -np.log(2 * np.pi * (mean_square * total + points.rows[-1])) / 2
+        # That is the noise beside the jump where it is higher, or the prior would reward short pieces there.
+        noise = np.pad(np.diff(points.rows[starts]) / np.add.reduceat(share, starts[:-1]), 1)
+        noise = np.maximum(np.maximum(noise[:-1], noise[1:]), points.rows[-1])
+        self._log_level_density = -np.log(2 * np.pi * (mean_square * total + noise)) / 2
 
         forward = [self._sweep(prior) for prior in PRIORS]
         logs = np.array([sweep.log_sum for sweep in forward]) + [self._log_uncut(p) for p in PRIORS]

@@ -59,7 +59,7 @@ class RowVariance:
             return cls(adjustment.everywhere(1.0), sampling, np.inf)
         levels = []
         for own, tallies in zip(runs, adjustment.tallies, strict=True):
-            level = _levels(own, _level_of_curve(own, pooled), pooled.dispersion) / pooled.mean
+            level = _levels(own, _level_of_curve(own, pooled)) / pooled.mean
             levels.append(np.maximum(level[own.ends.searchsorted(tallies.count.cumsum())], LOWEST))
         mean = sum(level @ each.count for level, each in zip(levels, adjustment.tallies, strict=True))
         error = np.sqrt(pooled.dispersion / pooled.degrees.sum())
@@ -132,36 +132,42 @@ class _Runs(NamedTuple):
 
 
 def _difference(squares: Floats, degrees: Floats, whole: _Runs) -> Floats:
-    """Return the chi-square of some parts' variance against that of the rest of the `whole`.
+    """Return two chi-squares of some parts' variance against that of the rest of the `whole`: (2, parts).
 
-    It is the smaller of Pearson's statistic and the gamma deviance, over the dispersion. The first is
-    the fair one when a part has too few large residuals, and the second when it has too many.
+    They are Pearson's statistic and the gamma deviance, over the dispersion. The first is the fair one
+    when a part has too few large residuals, and the second when it has too many, so both must be large.
     """
     total, mean = whole.degrees.sum(), whole.mean + TINY
     sides = np.array([degrees, total - degrees]).clip(NEGLIGIBLE)
     means = np.array([squares, whole.squares.sum() - squares]).clip(TINY) / mean / sides
     pearson, deviance = (sides * (means - 1) ** 2).sum(0), -2 * (sides * np.log(means + TINY)).sum(0)
-    return np.asarray(np.minimum(pearson, deviance) * (sides.min(0) >= 1) / whole.dispersion)
+    return np.asarray(np.array([pearson, deviance]) * (sides.min(0) >= 1) / whole.dispersion)
 
 
 def _level_of_curve(own: _Runs, pooled: _Runs) -> float:
     """Return one curve's mean variance if it differs from the others', and else that of all."""
-    differs = _difference(own.squares.sum(keepdims=True), own.degrees.sum(keepdims=True), pooled) > TREND / 2
+    differs = (
+        _difference(own.squares.sum(keepdims=True), own.degrees.sum(keepdims=True), pooled).min() > TREND / 2
+    )
     return own.drawn_to(pooled.mean, pooled.dispersion) if differs else pooled.mean
 
 
-def _levels(runs: _Runs, level: float, dispersion: float, *, split: bool = False) -> Floats:
+def _levels(runs: _Runs, level: float, *, split: bool = False) -> Floats:
     """Return the variance in each run, by binary segmentation, with a log-linear drift within a segment.
 
     `level` is the stretch's own. A drift needs strong evidence, unless a `split` has shown a change already.
     """
     change = _difference(runs.squares.cumsum(), runs.degrees.cumsum(), runs)
-    if change.max() > CHANGE:
-        cut = 1 + int(change.argmax())
+    if (significant := change.min(0) > CHANGE).any():
+        cut = 1 + int((change[1] * significant).argmax())
         parts = runs.part(slice(cut)), runs.part(slice(cut, None))
-        return np.concatenate(
-            [_levels(part, part.drawn_to(level, runs.dispersion), dispersion, split=True) for part in parts]
+        levels = np.concatenate(
+            [_levels(part, part.drawn_to(level, runs.dispersion), split=True) for part in parts]
         )
+        # The cut is uncertain, and a noisy row among quiet ones would pass for a spike.
+        near = np.abs(runs.ends - runs.rows / 2 - runs.ends[cut - 1]) < 2 * RUN_ROWS
+        levels[near] = np.maximum(levels[near], levels[cut - 1 : cut + 1].max())
+        return levels
     place = runs.ends - runs.rows / 2
     place = place - place @ runs.degrees / (runs.degrees.sum() + TINY)
     information = place**2 @ runs.degrees + TINY

@@ -78,13 +78,15 @@ class Evidence:
 def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequence[bool]) -> Layout | None:
     """Return a layout with more knots, or None if no term that is not `fixed` needs them."""
     bases, room, changed = list(layout.bases), MAX_COLUMNS - layout.size, False
-    unique = [max(overview.marginals[v, term.period].unique for v in term.variables) for term in layout.smooths]
+    unique = [
+        max(overview.marginals[v, term.period].unique for v in term.variables) for term in layout.smooths
+    ]
     misfits = dict(_misfits(evidence, overview.rows / np.array(unique), fixed))
     surfaces = {index for index in evidence.exhausted if len(bases[index]) == 2 and not fixed[index]}
     for index in sorted(surfaces.union(misfits)):
         levels = layout.levels(layout.smooths[index].by)
         if len(bases[index]) == 2:
-            finer = _finer_surface(bases[index], np.count_nonzero(evidence.profile.totals[index][:, 0]))
+            finer = _finer_surface(bases[index], int(np.count_nonzero(evidence.profile.totals[index][:, 0])))
         else:
             (basis,), totals = bases[index], Totals(*evidence.profile.totals[index].T)
             most = min(MOST_CELLS if index else MAX_CELLS, basis.cells + room // levels)
