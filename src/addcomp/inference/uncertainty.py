@@ -145,7 +145,7 @@ class Checks:
 
         Fits that were saved without `name_the_kind` keep the name of their heaviest kind.
         """
-        if not (self.name_the_kind and found.weights) or found.breaks:
+        if not (self.name_the_kind and found.weights) or found.breaks or any(cut.given for cut in found.cuts):
             return found
         standing = [test.hypothesis for test in self.tests[index] if test.pvalue > LEVEL]
         return replace(
