@@ -15,7 +15,7 @@ from addcomp.effects.products import Products
 from addcomp.effects.system import Roots, System
 from addcomp.errors import AddcompError
 from addcomp.linear_algebra import cholesky, independent, invert, whiten
-from addcomp.tolerances import VARIANCE_FLOOR
+from addcomp.tolerances import ROUNDING, VARIANCE_FLOOR
 
 LARGEST_RATIO = 3e3
 """Of an effect's standard deviation to the noise's. Beyond it, rounding hides what lies between groups."""
@@ -143,7 +143,7 @@ class Likelihood:
         """
         products, sums, raw, offset = self.equations(self.parameters.rho(values))
         system = System.of(products, self.parameters.roots(values), self.dependent, direct=True)
-        gram = raw - system.explained(sums, raw.diagonal())
+        gram = raw - system.explained(sums, np.maximum(raw.diagonal(), ROUNDING * raw.trace()))
         factor = cholesky(gram[:-1, :-1] + np.diag(self.penalty + VARIANCE_FLOOR * raw.diagonal()[:-1]))
         rotated = whiten(factor, gram[-1, :-1])
         squares = max(gram[-1, -1] - rotated @ rotated, VARIANCE_FLOOR * self.spare)
@@ -199,7 +199,7 @@ class Likelihood:
             found = Optimum(self, self.improved(start))
             if found.step @ found.slope / 2 <= CONVERGED:
                 return found
-            start = min((found.values - found.step / 4**i for i in range(4)), key=self.deviance)
+            start = min((found.after(0.25**i) for i in range(4)), key=self.deviance)
         labels = " and ".join(term.label for term in self.parameters.scales) or "the serial correlation"
         raise AddcompError(
             f"REML did not converge for {labels}. Remove a random slope, or a grouping that nearly repeats "
@@ -245,10 +245,15 @@ class Optimum:
         """What Newton's method would subtract."""
         return self.inverse_curvature @ self.slope
 
+    def after(self, share: float) -> Floats:
+        """Return the parameters after this `share` of the step, within their bounds."""
+        bounds = self.likelihood.parameters.bounds
+        return np.clip(self.values - share * self.step, -bounds, bounds)
+
     @property
     def best(self) -> Floats:
         """The parameters after a last Newton step, if it helps."""
-        return min(self.values - self.step, self.values, key=self.likelihood.deviance)
+        return min(self.after(1.0), self.values, key=self.likelihood.deviance)
 
     def degrees(self, contrasts: Floats) -> Floats:
         """Return Satterthwaite's ``2 / var(log v)`` for the variance v of each of these `contrasts`.

@@ -11,6 +11,7 @@ from addcomp.design.columns import Columns, Kind
 from addcomp.design.layout import Layout
 from addcomp.effects.variances import Equations, Likelihood, Parameters
 from addcomp.inputs.rows import Source
+from addcomp.linear_algebra import independent, submatrix
 from addcomp.moments.absorbed import Absorbed
 from addcomp.moments.gram import Moments
 from addcomp.projection.between import contrasts
@@ -114,6 +115,8 @@ class Mixed:
         columns = shrinkable(columns, self.moments.raw) if layout.terms.target.df is None else columns
         columns = screen(columns, self.moments, layout.terms, Shrinking()).columns
         joint = self.joint(columns, self.moments)
+        if _is_exact(joint):
+            return self.at(np.zeros(len(values)))
         self.likelihood(joint).check_identified(self.moments.rows)
         for _ in range(ROUNDS - 1 if columns.optional.any() else 0):
             values = self.likelihood(joint).improved(values)
@@ -140,6 +143,12 @@ def effective_number(absorbed: Absorbed, joint: Joint) -> float:
     residual = np.append(-joint.columns.to_raw(joint.coefficients)[:-1], 1.0)
     penalty = sum(residual @ each @ residual for each in absorbed.penalties.values())
     return float(min(penalty / joint.variance, joint.spare - 1))
+
+
+def _is_exact(joint: Joint) -> bool:
+    """Tell whether the other terms leave only rounding error, which gives the effects nothing to explain."""
+    free = np.append(np.flatnonzero(joint.penalty == 0), len(joint.penalty))
+    return len(free) - 1 not in independent(submatrix(joint.gram, free))[0]
 
 
 def _active(joint: Joint) -> Mask:
