@@ -2,10 +2,10 @@
 
     python benchmarks/panels.py workers [FRACTION]    # 5 million rows, 500,000 workers, 50,000 firms
     python benchmarks/panels.py patients [FRACTION]   # 100,000 rows, 2,000 random intercepts
-    python benchmarks/panels.py coverage [DRAWS]
+    python benchmarks/panels.py coverage [DRAWS] [WORDS IN THE NAME]
 
-Each timed fit runs in a process of its own, whose peak memory includes the data. Needs Linux, and R with
-fixest and mgcv.
+Each timed fit runs in a process of its own, whose peak memory includes the data. fixest is given its spline
+ready made. Needs Linux, and R with fixest and mgcv.
 """
 
 import json
@@ -13,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +35,8 @@ MARKETS = {
 
 R_FITS = {
     "fixest": """fixest::setFixest_nthreads(parallel::detectCores())
-        call <- quote(fixest::feols(y ~ splines::bs(x, df = 10) | worker + firm, d, "iid", notes = FALSE))""",
+        spline <- splines::bs(d$x, df = 10)
+        call <- quote(fixest::feols(y ~ spline | worker + firm, d, "iid", notes = FALSE))""",
     "bam": """d$id <- factor(d$id); loadNamespace("mgcv")
         call <- quote(mgcv::bam(y ~ s(x) + s(id, bs = "re"), data = d, discrete = TRUE, nthreads = 2))""",
 }
@@ -113,64 +116,106 @@ def output(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def panel(rng, groups, visits, *, level=False, slope=0.0, unbalanced=False, dropout=False, firms=0):
-    """Return a panel in which x has no effect. Under `dropout`, a high response ends the follow-up."""
-    group, time_ = np.divmod(np.arange(groups * visits), visits)
-    x = rng.normal(size=groups)[group] + (0 if level else rng.normal(size=len(group)))
-    x = time_ + rng.uniform(-0.4, 0.4, len(group)) if dropout or slope else x
-    y = rng.normal(size=groups)[group] + slope * rng.normal(size=groups)[group] * x + rng.normal(size=len(x))
-    data = pd.DataFrame({"id": group, "x": x, "y": y})
-    if firms:
-        stays = np.maximum.accumulate(np.arange(len(x)) * ((time_ == 0) | (rng.uniform(size=len(x)) < 0.3)))
-        data["firm"] = rng.integers(firms, size=len(x))[stays]
-        data["y"] += rng.normal(size=firms)[data.firm]
-    if dropout:
-        leaves = pd.Series(rng.uniform(size=len(x)) < np.where(y > 0.5, 0.35, 0.05))
-        return data[leaves.groupby(group).cumsum() - leaves == 0]
-    return data[time_ < rng.integers(1, visits + 1, groups)[group]] if unbalanced else data
+@dataclass(frozen=True)
+class Design:
+    """A simulated panel, and the `terms` that are fitted beside s(x). Groups and noise have variance 1."""
 
+    terms: str
+    groups: int
+    visits: int
+    exposure: str = "varying"  # or "time", or "constant" in groups
+    missing: str = ""  # "at random", or "dropout" after a high response
+    slope: float = 0.0
+    firms: int = 0
+    rho: float = 0.0
+    noise: object = "auto"
+    family: str = "gaussian"
+
+    def draw(self, seed, height):
+        """Return the rows, and the curve: a sine of this `height`."""
+        rng, rows = np.random.default_rng(seed), self.groups * self.visits
+        group, visit = np.divmod(np.arange(rows), self.visits)
+        x = rng.normal(size=self.groups)[group] + rng.normal(size=rows) * (self.exposure == "varying")
+        x = visit + rng.uniform(-0.4, 0.4, rows) if self.exposure == "time" else x
+        scale, data = x.std() / 1.5, pd.DataFrame({"id": group, "visit": visit, "x": x})
+        intercepts, slopes = rng.normal(size=(2, self.groups))[:, group]
+        mean = height * np.sin(x / scale) + intercepts + self.slope * slopes * x
+        if self.firms:
+            spell = np.maximum.accumulate(np.arange(rows) * ((visit == 0) | (rng.uniform(size=rows) < 0.3)))
+            data["firm"] = rng.integers(self.firms, size=rows)[spell]
+            mean += rng.normal(size=self.firms)[data.firm]
+        data["y"] = self.response(rng, mean)
+        if self.missing == "dropout":
+            leaves = pd.Series(rng.uniform(size=rows) < np.where(data.y > 0.5, 0.35, 0.05))
+            data = data[leaves.groupby(group).cumsum() - leaves == 0]
+        elif self.missing:
+            data = data[visit < rng.integers(1, self.visits + 1, self.groups)[group]]
+        return data, lambda at: height * np.sin(at / scale)
+
+    def response(self, rng, mean):
+        if self.family == "binomial":
+            return (mean + rng.logistic(size=len(mean)) > 0).astype(int)
+        if self.family == "poisson":
+            return rng.poisson(np.exp(mean - 0.5))
+        lags = np.abs(np.subtract.outer(*[np.arange(self.visits)] * 2))
+        return (
+            mean
+            + (rng.normal(size=(self.groups, self.visits)) @ np.linalg.cholesky(self.rho**lags).T).ravel()
+        )
+
+    def outcome(self, seed):
+        """Return the tests' rejections without an effect, and the band's coverage of a sine."""
+        fits = []
+        for height in (0, 1):
+            data, curve = self.draw(seed, height)
+            fits.append(addcomp.fit(f"y ~ s(x) {self.terms}", data, noise=self.noise, family=self.family))
+        x = data.x[np.isfinite(fits[1].fitted)]
+        band = fits[1].curve(x.quantile(np.linspace(0.02, 0.98, 25)).to_numpy())
+        truth = curve(band.x) - curve(x).mean()
+        return {
+            "size, zero": fits[0].test("zero").pvalue < 0.05,
+            "size, linear": fits[0].test("linear").pvalue < 0.05,
+            "coverage": ((band.lower <= truth) & (truth <= band.upper)).mean(),
+            "false breaks": np.mean([len(fit.finding().breaks) > 0 for fit in fits]),
+        }
+
+
+BOTH, INTERCEPTS, SLOPES = "| id + firm", "+ (1 | id)", "+ (1 + x | id)"
+SERIAL, CLUSTERED = addcomp.AR1("visit", series="id"), addcomp.Clustered("id")
 
 DESIGNS = {
-    "absorbed workers and firms": ("| id + firm", {"groups": 300, "visits": 6, "firms": 60}),
-    "the same, unbalanced": ("| id + firm", {"groups": 300, "visits": 8, "firms": 60, "unbalanced": True}),
-    "random intercepts": ("+ (1 | id)", {"groups": 100, "visits": 6}),
-    "unbalanced": ("+ (1 | id)", {"groups": 100, "visits": 10, "unbalanced": True}),
-    "dropout after a high response": ("+ (1 | id)", {"groups": 200, "visits": 8, "dropout": True}),
-    "random slopes": ("+ (1 + x | id)", {"groups": 40, "visits": 8, "slope": 0.3}),
-    "random slopes, dropout": ("+ (1 + x | id)", {"groups": 150, "visits": 8, "slope": 0.3, "dropout": True}),
-    "x constant in 200 groups": ("+ (1 | id)", {"groups": 200, "visits": 10, "level": True}),
-    "x constant in 20 groups": ("+ (1 | id)", {"groups": 20, "visits": 30, "level": True}),
-    "crossed intercepts": ("+ (1 | id) + (1 | firm)", {"groups": 100, "visits": 6, "firms": 30}),
+    "absorbed workers and firms": Design(BOTH, 300, 6, firms=60),
+    "absorbed, unbalanced": Design(BOTH, 300, 8, missing="at random", firms=60),
+    "absorbed, serial noise, Clustered": Design(BOTH, 200, 6, "time", firms=40, rho=0.6, noise=CLUSTERED),
+    "absorbed, serial noise, AR1": Design("| id", 100, 8, "time", rho=0.6, noise=SERIAL),
+    "absorbed, counts": Design("| id", 200, 6, family="poisson"),
+    "intercepts": Design(INTERCEPTS, 100, 6),
+    "intercepts, unbalanced": Design(INTERCEPTS, 100, 10, missing="at random"),
+    "intercepts, dropout": Design(INTERCEPTS, 200, 8, "time", "dropout"),
+    "intercepts, x constant in 200 groups": Design(INTERCEPTS, 200, 10, "constant"),
+    "intercepts, x constant in 20 groups": Design(INTERCEPTS, 20, 30, "constant"),
+    "intercepts, serial noise, AR1": Design(INTERCEPTS, 100, 8, "time", rho=0.6, noise=SERIAL),
+    "intercepts, slopes left to Clustered": Design(INTERCEPTS, 60, 8, "time", slope=0.3, noise=CLUSTERED),
+    "intercepts, binary": Design(INTERCEPTS, 200, 5, family="binomial"),
+    "intercepts, counts": Design(INTERCEPTS, 200, 5, family="poisson"),
+    "slopes": Design(SLOPES, 40, 8, "time", slope=0.3),
+    "slopes, dropout": Design(SLOPES, 150, 8, "time", "dropout", slope=0.3),
+    "crossed intercepts": Design("+ (1 | id) + (1 | firm)", 100, 6, firms=30),
 }
 
 
-def coverage(draws, designs=DESIGNS):
-    """Return the tests' sizes and false breaks without an effect, and the bands' coverage of a sine."""
-    found = {}
-    for name, (terms, design) in designs.items():
-        outcomes = []
-        for draw in range(draws):
-            data = panel(np.random.default_rng(draw), **design)
-            null, scale = addcomp.fit(f"y ~ s(x) {terms}", data), data.x.std() / 1.5
-            fit = addcomp.fit(f"y ~ s(x) {terms}", data.assign(y=data.y + np.sin(data.x / scale)))
-            band = fit.curve(data.x.quantile(np.linspace(0.02, 0.98, 25)).to_numpy())
-            truth = np.sin(band.x / scale) - np.sin(data.x / scale).mean()
-            outcomes.append(
-                {
-                    "size, zero": null.test("zero").pvalue < 0.05,
-                    "size, linear": null.test("linear").pvalue < 0.05,
-                    "coverage": ((band.lower <= truth) & (truth <= band.upper)).mean(),
-                    "false breaks": np.mean([len(each.finding().breaks) > 0 for each in (null, fit)]),
-                }
-            )
-        found[name] = pd.DataFrame(outcomes).mean()
+def coverage(draws, words):
+    """Return the mean outcome of each design that has these `words` in its name."""
+    warnings.filterwarnings("ignore", "Dropped")
+    chosen = {name: design for name, design in DESIGNS.items() if words in name}
+    found = {name: pd.DataFrame(map(each.outcome, range(draws))).mean() for name, each in chosen.items()}
     return pd.DataFrame(found).T
 
 
-def main(task, size=None, folder=None):
+def main(task, size=None, text=""):
     header = ["Fit", "Time", "Times as fast", "Peak memory", "Largest error"]
     if task == "fit":
-        timed_fit(size, folder)
+        timed_fit(size, text)
     elif task == "workers":
         formulas = ["y ~ s(x) | worker + firm", "y ~ s(x, df=10) | worker + firm"]
         for name, market in MARKETS.items():
@@ -180,7 +225,7 @@ def main(task, size=None, folder=None):
             "Random intercepts", header, race(patients(float(size or 1)), ["y ~ s(x) + (1 | id)"], "bam")
         )
     else:
-        show("Simulated panels", coverage(int(size or 1000)))
+        show("Simulated panels", coverage(int(size or 400), text))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def whiten(factor: Floats, right: Floats, *, transposed: bool = False) -> Floats
 
 def invert(factor: Floats) -> Floats:
     """Return ``L^-1``."""
-    return np.asarray(dtrtri(factor, lower=1)[0])
+    return np.asarray(dtrtri(factor, lower=1)[0]) if len(factor) else factor
 
 
 def independent(gram: Floats, norms: Floats | None = None) -> tuple[Indices, Floats]:

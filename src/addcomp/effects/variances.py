@@ -175,7 +175,7 @@ class Likelihood:
     def improved(self, start: Floats) -> Floats:
         """Return parameters near the best. A variance of zero is stationary, so none starts there."""
         bounds, size = self.parameters.bounds, np.sqrt(self.spare)
-        start = np.where((self.parameters.start > 0) & (np.abs(start) < 100 * STEP), 100 * STEP, start)
+        start = np.where((self.parameters.start > 0) & (np.abs(start) < STEP), 100 * STEP, start)
         origin = self.deviance(start)
         best = scipy.optimize.minimize(  # type: ignore[call-overload]
             lambda values: (self.deviance(values) - origin) / size,
@@ -197,9 +197,12 @@ class Likelihood:
         """Search until a Newton step shows that next to nothing is left to gain."""
         for _ in range(MOST_RESTARTS):
             found = Optimum(self, self.improved(start))
-            if found.step @ found.slope / 2 <= CONVERGED:
+            if found.step @ found.slope / 2 > CONVERGED:
+                start = min((found.after(0.25**i) for i in range(4)), key=self.deviance)
+            elif (lower := found.off_saddle()) is not None:
+                start = lower
+            else:
                 return found
-            start = min((found.after(0.25**i) for i in range(4)), key=self.deviance)
         labels = " and ".join(term.label for term in self.parameters.scales) or "the serial correlation"
         raise AddcompError(
             f"REML did not converge for {labels}. Remove a random slope, or a grouping that nearly repeats "
@@ -228,15 +231,30 @@ class Optimum:
         )
 
     @cached_property
-    def inverse_curvature(self) -> Floats:
-        """Half the parameters' covariance, without the directions in which the deviance is flat."""
+    def _curvature(self) -> tuple[Floats, Floats]:
+        """The eigenvalues and eigenvectors of the deviance's second derivatives."""
         deviance, count = self.likelihood.deviance, len(self.values)
         centre, steps = deviance(self.values), STEP * np.eye(count)
         curvature = np.diag([up.deviance + down.deviance - 2 * centre for up, down in self._neighbours])
         for i, j in combinations(range(count), 2):
             both = sum(deviance(self.values + sign * (steps[i] + steps[j])) for sign in (1, -1))
             curvature[i, j] = curvature[j, i] = (both - 2 * centre - curvature[i, i] - curvature[j, j]) / 2
-        sizes, directions = np.linalg.eigh(curvature / STEP**2)
+        return np.linalg.eigh(curvature / STEP**2)
+
+    def off_saddle(self) -> Floats | None:
+        """Return better parameters if the deviance curves downwards, as it can at a variance of zero."""
+        sizes, directions = self._curvature
+        if sizes[0] > -FLAT:
+            return None
+        deviance, bounds = self.likelihood.deviance, self.likelihood.parameters.bounds
+        trials = (np.clip(self.values + directions[:, 0] * (-0.5) ** i, -bounds, bounds) for i in range(1, 9))
+        best = min(trials, key=deviance)
+        return best if deviance(best) < deviance(self.values) - CONVERGED else None
+
+    @cached_property
+    def inverse_curvature(self) -> Floats:
+        """Half the parameters' covariance, without the directions in which the deviance is flat."""
+        sizes, directions = self._curvature
         kept = np.abs(sizes) > FLAT
         return np.asarray(directions[:, kept] / np.abs(sizes[kept]) @ directions[:, kept].T)
 

@@ -22,6 +22,9 @@ from addcomp.moments.gram import Moments
 from addcomp.projection.joint import Joint
 from addcomp.projection.mixed import Mixed, effective_number
 
+PATIENCE, WORTHWHILE = 5e-4, 0.25
+"""The variances move if they gain this much deviance: the first times the steps squared, or the second."""
+
 SETTLED = 0.01
 """The distance at which to stop. The variances converge linearly, so it is less than a plain fit's."""
 
@@ -57,7 +60,7 @@ class RandomSteps:
         self._source, self._layout = source, layout
         self._values: Floats | None = None
         self._effects: Floats | float = 0.0
-        self.edf = 0.0
+        self._steps, self.edf = 0, 0.0
 
     def moments(self, moments: Moments, joint: Joint | None, known: float | None) -> Moments:
         """Return the working `moments` at better variances, given the last `joint` fit's penalties."""
@@ -67,7 +70,13 @@ class RandomSteps:
             likelihood = mixed.likelihood(joint)
             if self._values is None:
                 likelihood.check_identified(moments.rows)
-            self._values = values = likelihood.improved(values)
+            # Where the likelihood is flat, the variances and the weights could chase each other for ever.
+            better, self._steps = likelihood.improved(values), self._steps + 1
+            if likelihood.deviance(values) - likelihood.deviance(better) > min(
+                PATIENCE * self._steps**2, WORTHWHILE
+            ):
+                values = better
+            self._values = values
         return mixed.at(values)
 
     def step(

@@ -15,10 +15,11 @@ from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
 from addcomp.families.dispersion import DispersionRule
 from addcomp.families.random_effects import SETTLED, RandomSteps
-from addcomp.families.working import Constant, Linear, Working, shortened
+from addcomp.families.working import Constant, Linear, Working, at_nodes, shortened
 from addcomp.inputs.rows import Rows
 from addcomp.linear_algebra import submatrix
 from addcomp.moments.gram import Moments, Residuals
+from addcomp.moments.working import WorkingRows
 from addcomp.projection.adjustment import Plan, model_columns
 from addcomp.projection.joint import Joint
 from addcomp.projection.screening import NAMED_SHARE, screen
@@ -158,7 +159,10 @@ class _Scoring:
     def improve_family(self) -> float:
         """Improve the family's own parameter, and return a bound on what its change does to the deviance."""
         working = self.working
-        family = working.family.improved(working.given, working.predictor, self.edf)
+        source = working.given
+        if working.doubt is not None and working.family.theta != np.inf:
+            source = WorkingRows(source, partial(at_nodes, working.doubt))
+        family = working.family.improved(source, working.predictor, self.edf)
         if family is working.family or family.theta is None or working.family.theta is None:
             return 0.0
         self.working = replace(working, family=family)

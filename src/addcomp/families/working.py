@@ -182,6 +182,17 @@ def working_residuals(expansion: Expansion) -> tuple[Floats, Floats]:
     return expansion.score / weights, weights
 
 
+def at_nodes(doubt: Predictor, rows: Rows) -> Rows:
+    """Return each row once for each node of the quadrature over its random effects, as an offset."""
+    nodes, shares = np.polynomial.hermite_e.hermegauss(NODES)
+    shifts, weights = (
+        np.outer(np.sqrt(doubt(rows)), nodes),
+        np.outer(prior_weights(rows), shares / shares.sum()),
+    )
+    rows = rows.take(np.arange(len(rows)).repeat(NODES))
+    return replace(rows, offset=_with_offset(shifts.ravel(), rows), weights=weights.ravel())
+
+
 def _averaged(family: Family, rows: Rows, link: Floats, variance: Floats) -> Expansion:
     """Return the mean expansion over a normal `link`, by Gauss-Hermite quadrature."""
     nodes, shares = np.polynomial.hermite_e.hermegauss(NODES)
