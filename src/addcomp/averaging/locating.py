@@ -39,7 +39,7 @@ def located_cuts(pieces: PiecewiseAverage, weight: float, marginal: Marginal) ->
                 continue
             spans = [_span(pieces, left * near, best, share) for share in (PLACE, ZONE)]
             (lower, upper), (before, after) = (_ends(pieces, *span) for span in spans)
-            sure = probability >= SURE_CORNER and np.ptp(place[list(spans[0])]) <= WIDEST_CORNER
+            sure = probability >= SURE_CORNER and float(np.ptp(place[list(spans[0])])) <= WIDEST_CORNER
             x, reported = (
                 float(pieces.basis.edges[best]),
                 sure if order else best in found,

@@ -21,6 +21,13 @@ REACH, MARGIN = (0.02, 0.08), 0.15
 """The least share of the range over which a side of a jump and of a kink is read, less a share of that next
 to the cut, where the curve is a blend of both sides."""
 
+SPILL = 0.01
+"""The share of the range beside a jump's zone in which traces of the jump can show in a derivative."""
+
+MISFIT = 0.04
+"""A found kink's size is allowed the change of slope that each side's curvature makes over this share of the
+range. A cubic piece that follows a more intricate curve errs by about that at its end."""
+
 DISTINCT = 3.0
 """Standard errors from which a found kink is listed: more than 2, since its place was searched for."""
 
@@ -44,10 +51,10 @@ class Zone:
         return weights @ function.value(points), weights @ function.error(points)
 
 
-def zones(cuts: Iterable[Cut], ends: tuple[float, float]) -> list[Zone]:
-    """Return the cuts' zones, joined where they overlap. Each side's slope is taken over a zone's width."""
+def zones(stretches: Iterable[tuple[float, float]], ends: tuple[float, float]) -> list[Zone]:
+    """Return zones, joined where they overlap. Each side's slope is taken over a zone's width."""
     joined: list[list[float]] = []
-    for low, high in sorted(cut.zone for cut in cuts):
+    for low, high in sorted(stretches):
         if joined and low <= joined[-1][1]:
             joined[-1][1] = max(joined[-1][1], high)
         else:
@@ -111,7 +118,11 @@ def with_doubt(found: Estimand, drawn: Iterable[Curve], quantity: curves.Quantit
         return found
     ends = min(curve.ends[0] for curve in drawn), max(curve.ends[1] for curve in drawn)
     pointwise = bool(derivative) or quantity.reference is not None
-    return replace(found, doubt=Doubt(zones(cuts, ends), quantity.reference, pointwise))
+    stretches = []
+    for cut in cuts:
+        margin = SPILL * (ends[1] - ends[0]) * (cut.order < derivative and not cut.given)
+        stretches.append((max(cut.zone[0] - margin, ends[0]), min(cut.zone[1] + margin, ends[1])))
+    return replace(found, doubt=Doubt(zones(stretches, ends), quantity.reference, pointwise))
 
 
 def size(model: Model, uncertainty: Uncertainty, index: int, cut: Cut) -> Band:
@@ -119,8 +130,12 @@ def size(model: Model, uncertainty: Uncertainty, index: int, cut: Cut) -> Band:
     curve = model.curves[index]
     function = curves.curve(model, uncertainty, index, cut.order if cut.given else 0)
     points, weights = (np.array(cut.zone), np.array([-1.0, 1.0])) if cut.given else _across(curve, cut)
+    values = function.value(points)
     seen = 0 < cut.rows_below < curve.counts.sum()
-    value, error = weights @ function.value(points) if seen else np.nan, weights @ function.error(points)
+    value, error = weights @ values if seen else np.nan, weights @ function.error(points)
+    if cut.order and not cut.given:
+        curvature = np.diff(values.reshape(2, 3), 2)[:, 0] / np.diff(points.reshape(2, 3))[:, 0] ** 2
+        error = np.append(error, MISFIT * (curve.ends[1] - curve.ends[0]) * np.abs(curvature).sum())
     difference = Estimand(lambda _: np.array([value]), lambda _: error[None], function.degrees)
     return difference.band(np.array([cut.place]), LEVEL, simultaneous=False)
 
