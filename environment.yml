@@ -17,6 +17,8 @@ dependencies:
   - r-nlme
   - r-reticulate>=1.46
   - r-generics
+  - r-ggplot2
+  - r-marginaleffects
   - r-tibble
   - r-bit64
   - r-haven

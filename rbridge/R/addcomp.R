@@ -73,16 +73,16 @@ addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset 
   role_names <- stats::setNames(sprintf("(%s)", names(roles)), names(roles))
   measured <- role_names[names(roles) %in% c("weights", "noise order")]
   frame[measured] <- lapply(frame[measured], rounded)
-  fit <- ask(
-    "fit",
+  request <- list(
     formula = python_formula(model, columns), data = as_table(c(columns, list(as.list(frame)[role_names]))),
     target = target_label(target, model), weights = as.list(role_names)$weights,
     noise = noise_option(noise, role_names), knots = smooths$knots, ...
   )
+  fit <- do.call(ask, c("fit", request), quote = TRUE)
   names(frame)[seq_along(model$labels)] <- model$labels
   r_side <- list(
     call = match.call(), formula = formula, variables = terms, labels = model$labels, model = frame, omits = omits,
-    columns = lapply(columns, names), recipe = prediction_recipe(terms, data)
+    columns = lapply(columns, names), recipe = prediction_recipe(terms, data), request = repeatable(request, frame)
   )
   structure(c(fit, r_side), class = "addcomp")
 }
@@ -155,13 +155,16 @@ look_up <- function(variable, data) {
 #'
 #' @param fit A fit from [addcomp()].
 #' @param path The file.
+#' @param terms Whether to estimate the other smooth terms first, up to 20 of them, so that the loaded fit has
+#'   [component_term()].
 #' @return `addcomp_save()` returns `path`, invisibly, and `addcomp_load()` the fit.
 #' @examples
 #' path <- addcomp_save(addcomp(dist ~ s(speed), cars), tempfile())
 #' component(addcomp_load(path), at = 15)
 #' @export
-addcomp_save <- function(fit, path) {
-  member(fit, "save", path = path.expand(path))
+addcomp_save <- function(fit, path, terms = TRUE) {
+  check_whole(fit, "can be saved for Python")
+  ask("member", state = if (terms) with_terms(fit) else fit$state, member = "save", path = path.expand(path))
   invisible(path)
 }
 

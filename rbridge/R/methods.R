@@ -47,9 +47,9 @@ accept_no_more <- function(method, ...) {
   }
 }
 
-choice <- function(type, choices) {
+choice <- function(type, choices, name = "type") {
   found <- if (is.character(type) && length(type) == 1) choices[pmatch(type, choices)] else NA
-  if (is.na(found)) refuse("type must be one of ", toString(dQuote(choices, FALSE)), ".") else found
+  if (is.na(found)) refuse(name, " must be one of ", toString(dQuote(choices, FALSE)), ".") else found
 }
 
 formula_text <- function(fit) {

@@ -7,23 +7,56 @@
 #' @param object A fit from [addcomp()].
 #' @param newdata A data frame with every variable that had a value for each row; by default the
 #'   fitted rows. For a term `d$x` it needs the column `x`.
-#' @param type Only `"response"`. For the curve and its standard errors use [component()].
+#' @param type `"response"`, or `"link"` for the sum of the terms.
+#' @param se.fit Whether to add standard errors, which allow for the choice of curve.
+#' @param interval,level `"confidence"` adds an interval for the expected response, with this coverage.
 #' @param ... Not accepted.
-#' @return The expected response of each row, with `NA` where a value is missing.
+#' @return The expected response of each row, with `NA` where a value is missing. With an `interval`, a
+#'   matrix of `fit`, `lwr` and `upr`. With `se.fit`, a list of `fit`, `se.fit` and `df`.
 #' @examples
-#' predict(addcomp(mpg ~ s(log(wt)) + factor(cyl), mtcars), data.frame(wt = 2:3, cyl = 6))
+#' fit <- addcomp(mpg ~ s(log(wt)) + factor(cyl), mtcars)
+#' predict(fit, data.frame(wt = 2:3, cyl = 6), se.fit = TRUE, interval = "confidence")
 #' @export
-predict.addcomp <- function(object, newdata = NULL, type = "response", ...) {
-  if (...length() || !identical(type, "response")) {
-    refuse("predict() gives the response alone. For the curve and its standard errors use component().")
+predict.addcomp <- function(object, newdata = NULL, type = "response", ...,
+                            se.fit = FALSE, interval = "none", level = 0.95) { # nolint: object_name_linter.
+  accept_no_more("predict", ...)
+  if (identical(type, "terms")) {
+    refuse("predict() gives the sum of the terms. For each curve use component() and component_term().")
   }
-  if (is.null(newdata)) {
+  type <- choice(type, c("response", "link"))
+  limits <- choice(interval, c("none", "confidence"), "interval") == "confidence"
+  if (is.null(newdata) && type == "response" && !se.fit && !limits) {
     return(fitted(object))
   }
+  rows <- python_rows(object, newdata)
+  found <- member(object, "predict", new_data = rows, scale = type, se = se.fit || limits, level = level)
+  shown <- function(values) {
+    values <- if (is.null(newdata)) replace(rep(NA, nrow(object$model)), attr(rows, "used"), values) else values
+    in_response_type(if (is.null(newdata)) by_row(object, values) else named_rows(values, attr(rows, "frame")), object)
+  }
+  if (!is.data.frame(found)) {
+    return(shown(found))
+  }
+  fit <- shown(found$estimate)
+  fit <- if (limits) cbind(fit = fit, lwr = shown(found$lower), upr = shown(found$upper)) else fit
+  if (se.fit) list(fit = fit, se.fit = shown(found$se), df = object$df.residual) else fit
+}
+
+# Returns the table from which Python predicts `newdata`, with its `frame`; or the fitted rows that were `used`.
+python_rows <- function(object, newdata) {
+  if (is.null(newdata)) {
+    used <- which(!is.na(object$fitted.values))
+    frame <- fitted_rows(object)[used, seq_along(object$labels)[-1], drop = FALSE]
+    return(structure(python_columns(object, readable(frame)), used = used))
+  }
   if (is.null(object$variables)) {
-    return(named_rows(member(object, "predict", new_data = newdata), newdata))
+    return(`attr<-`(newdata, "frame", newdata))
   }
   frame <- new_frame(object, readable(newdata))
+  structure(python_columns(object, frame), frame = frame)
+}
+
+python_columns <- function(object, frame) {
   labels <- object$labels[-1]
   # Fits saved by version 0.1.0 lack the names, and named a matrix's columns without regard to repeats.
   names <- object[["columns"]][-1]
@@ -31,8 +64,7 @@ predict.addcomp <- function(object, newdata = NULL, type = "response", ...) {
     names <- Map(paste0, labels, lapply(frame, suffixes))
   }
   columns <- do.call(c, split_columns(Map(as_fitted, frame, list(object), labels), labels, names))
-  table <- as_table(list(columns[!duplicated(names(columns), fromLast = TRUE)]))
-  in_response_type(named_rows(member(object, "predict", new_data = table), frame), object)
+  as_table(list(columns[!duplicated(names(columns), fromLast = TRUE)]))
 }
 
 # Evaluates the predictors on new rows.

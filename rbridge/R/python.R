@@ -15,9 +15,18 @@ member <- function(fit, name, ...) {
   ask("member", state = fit$state, member = name, ...)
 }
 
+curve_classes <- c("addcomp", "addcomp_curve")
+
 check_fit <- function(fit) {
-  if (!inherits(fit, "addcomp")) {
+  if (!inherits(fit, curve_classes)) {
     refuse("Give a fit from addcomp(), not an object of class ", class(fit)[1], ".")
+  }
+}
+
+check_whole <- function(fit, what) {
+  check_fit(fit)
+  if (!inherits(fit, "addcomp")) {
+    refuse("Only a whole fit from addcomp() ", what, ".")
   }
 }
 

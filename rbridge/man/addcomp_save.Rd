@@ -5,7 +5,7 @@
 \alias{addcomp_load}
 \title{Share a fit with Python}
 \usage{
-addcomp_save(fit, path)
+addcomp_save(fit, path, terms = TRUE)
 
 addcomp_load(path)
 }
@@ -13,6 +13,9 @@ addcomp_load(path)
 \item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}.}
 
 \item{path}{The file.}
+
+\item{terms}{Whether to estimate the other smooth terms first, up to 20 of them, so that the loaded fit has
+\code{\link[=component_term]{component_term()}}.}
 }
 \value{
 \code{addcomp_save()} returns \code{path}, invisibly, and \code{addcomp_load()} the fit.

@@ -10,14 +10,17 @@ component(fit, at = NULL, level = 0.95, ..., group = NULL)
 component_difference(fit, first, second, at = NULL, level = 0.95, ...)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}.}
+\item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}, or a result of \code{\link[=component_term]{component_term()}} or \code{\link[=addcomp_pool]{addcomp_pool()}}.}
 
-\item{at}{Values of the target, on the scale inside \code{s()}; by default 200 over its range.}
+\item{at}{Values of the target, on the scale inside \code{s()}; by default 200 over its range. For
+\code{s(log(income))}, \code{list(income = c(2e4, 5e4))} gives raw values, as it can for \code{reference}.}
 
 \item{level}{The band's coverage.}
 
 \item{...}{\code{simultaneous}, whether the band holds at all of \code{at} at once; \code{reference}, a value of
-the target at which the curve is set to zero; and for \code{component()}, \code{derivative} (0, 1 or 2).}
+the target at which the curve is set to zero; and \code{scale}: \code{"link"}, \code{"ratio"} under a family, or
+\code{"response"} for the adjusted mean. For \code{component()} also \code{derivative} (0, 1 or 2), and \code{main_effect},
+whether each level's curve includes that level's height.}
 
 \item{group}{One level of the \code{by} factor.}
 
@@ -25,7 +28,8 @@ the target at which the curve is set to zero; and for \code{component()}, \code{
 }
 \value{
 A data frame with the columns \code{x}, \code{estimate}, \code{se}, \code{lower} and \code{upper}, and \code{group} if it
-holds several curves. A derivative in time states its unit in the attribute \code{unit}.
+holds several curves; then the raw column of a transformed target. A derivative in time states its
+unit in the attribute \code{unit}.
 }
 \description{
 \code{component()} gives the curve, centred so that its weighted mean over the fitted rows is zero. Its

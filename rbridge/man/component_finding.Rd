@@ -13,7 +13,7 @@ component_inflation(fit)
 component_path(fit)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}.}
+\item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}, or a result of \code{\link[=component_term]{component_term()}} or \code{\link[=addcomp_pool]{addcomp_pool()}}.}
 
 \item{group}{One level of the \code{by} factor.}
 }

@@ -2,14 +2,14 @@
 % Please edit documentation in R/component.R
 \name{component_test}
 \alias{component_test}
-\title{Test that the curve is zero or a line}
+\title{Test that the curve is zero or a line, or that several have one shape}
 \usage{
 component_test(fit, hypothesis = "zero", group = NULL)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}.}
+\item{fit}{A fit from \code{\link[=addcomp]{addcomp()}}, or a result of \code{\link[=component_term]{component_term()}} or \code{\link[=addcomp_pool]{addcomp_pool()}}.}
 
-\item{hypothesis}{\code{"zero"} or \code{"linear"}.}
+\item{hypothesis}{\code{"zero"}, \code{"linear"}, or \code{"equal"} for the curves of \code{s(x, by = g)}, whose heights may differ.}
 
 \item{group}{One level of the \code{by} factor.}
 }

@@ -2,6 +2,7 @@
 % Please edit documentation in R/plot.R
 \name{plot.addcomp}
 \alias{plot.addcomp}
+\alias{autoplot.addcomp}
 \title{Plot the curve}
 \usage{
 \method{plot}{addcomp}(
@@ -15,27 +16,50 @@
   reference = NULL,
   group = NULL,
   col = NULL,
-  ...
+  ...,
+  scale = "link",
+  main_effect = NULL,
+  difference = NULL,
+  lty = 1,
+  lwd = 2
 )
+
+\method{autoplot}{addcomp}(object, ...)
 }
 \arguments{
-\item{x}{A fit from \code{\link[=addcomp]{addcomp()}}.}
+\item{x, object}{A fit from \code{\link[=addcomp]{addcomp()}}, or a result of \code{\link[=component_term]{component_term()}} or \code{\link[=addcomp_pool]{addcomp_pool()}}.}
 
-\item{residuals, rug}{Whether to add the partial residuals, and a rug of the target's values. Each
-shows at most 5,000 evenly spaced rows.}
+\item{residuals}{Whether to add the partial residuals: \code{"points"}, \code{"binned"} for their means in bins, or
+\code{TRUE} for bins if there are over 5,000 rows or the fit has a family.}
 
-\item{at, level, simultaneous, derivative, reference, group}{As in \code{\link[=component]{component()}}.}
+\item{rug}{Whether to mark the target's values. Points and the rug show at most 5,000 rows.}
 
-\item{col}{The curves' colours.}
+\item{at, level, simultaneous, derivative, reference, group, scale}{As in \code{\link[=component]{component()}}.}
 
-\item{...}{Passed to \code{\link[=plot]{plot()}}, such as \code{main}, \code{xlab} or \code{ylim}.}
+\item{col, lty, lwd}{The curves' colours, line types and widths.}
+
+\item{...}{For \code{plot()}, passed to \code{\link[=plot.default]{plot.default()}}, such as \code{main}, \code{xlab} or \code{ylim}. For \code{autoplot()},
+the arguments above that say what is drawn.}
+
+\item{main_effect}{As in \code{\link[=component]{component()}}. By default, whenever several groups are drawn.}
+
+\item{difference}{Two levels of the \code{by} factor, to draw the first less the second.}
 }
 \value{
-The data frame that was drawn, invisibly.
+\code{plot()} returns the data frame that was drawn, invisibly.
 }
 \description{
-Draws the result of \code{\link[=component]{component()}}, with one colour for each level of a \code{by} factor.
+Draws the result of \code{\link[=component]{component()}}, with one colour for each level of a \code{by} factor, or that of
+\code{\link[=component_difference]{component_difference()}}. \code{ggplot2::autoplot()} gives the same picture as a ggplot.
+}
+\details{
+A transformed target is labelled with the values of its column, on an axis that keeps the transformed
+coordinates. A far value or a wide gap would squash the rest, so without \code{at} or \code{xlim} the gap is
+shortened and hatched. The stretch with the most rows keeps its coordinates, so you can add to it.
 }
 \examples{
-plot(addcomp(mpg ~ s(wt) + s(hp), mtcars), residuals = TRUE)
+plot(addcomp(mpg ~ s(log(wt)) + s(hp), mtcars), residuals = TRUE, scale = "response")
+chicks <- addcomp(weight ~ s(Time, by = Diet), ChickWeight, noise = noise_clustered(Chick))
+plot(chicks)
+plot(chicks, difference = c(3, 1))
 }

@@ -4,7 +4,15 @@
 \alias{predict.addcomp}
 \title{Predict the response}
 \usage{
-\method{predict}{addcomp}(object, newdata = NULL, type = "response", ...)
+\method{predict}{addcomp}(
+  object,
+  newdata = NULL,
+  type = "response",
+  ...,
+  se.fit = FALSE,
+  interval = "none",
+  level = 0.95
+)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=addcomp]{addcomp()}}.}
@@ -12,12 +20,17 @@
 \item{newdata}{A data frame with every variable that had a value for each row; by default the
 fitted rows. For a term \code{d$x} it needs the column \code{x}.}
 
-\item{type}{Only \code{"response"}. For the curve and its standard errors use \code{\link[=component]{component()}}.}
+\item{type}{\code{"response"}, or \code{"link"} for the sum of the terms.}
 
 \item{...}{Not accepted.}
+
+\item{se.fit}{Whether to add standard errors, which allow for the choice of curve.}
+
+\item{interval, level}{\code{"confidence"} adds an interval for the expected response, with this coverage.}
 }
 \value{
-The expected response of each row, with \code{NA} where a value is missing.
+The expected response of each row, with \code{NA} where a value is missing. With an \code{interval}, a
+matrix of \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit}, a list of \code{fit}, \code{se.fit} and \code{df}.
 }
 \description{
 A row's prediction depends on that row alone. Summaries inside a term, such as the mean in
@@ -25,5 +38,6 @@ A row's prediction depends on that row alone. Summaries inside a term, such as t
 still depends on other rows, such as \code{rank(x)}, is an error: make it a column before fitting.
 }
 \examples{
-predict(addcomp(mpg ~ s(log(wt)) + factor(cyl), mtcars), data.frame(wt = 2:3, cyl = 6))
+fit <- addcomp(mpg ~ s(log(wt)) + factor(cyl), mtcars)
+predict(fit, data.frame(wt = 2:3, cyl = 6), se.fit = TRUE, interval = "confidence")
 }

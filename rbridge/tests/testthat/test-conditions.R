@@ -21,7 +21,7 @@ test_that("errors are plain R conditions that name the cause", {
     "level must" = quote(component(addcomp(y ~ s(x), d), 2, 95)),
     "by its name" = quote(component(addcomp(y ~ s(x), d), 2, 0.9, TRUE)),
     "level 'new'" = quote(predict(addcomp(y ~ s(x) + g, d), data.frame(x = 2, g = "new"))),
-    "use component" = quote(predict(addcomp(y ~ s(x), d), se.fit = TRUE)),
+    "use component" = quote(predict(addcomp(y ~ s(x), d), type = "terms")),
     "class lm" = quote(component(lm(y ~ x, d)))
   )
   for (message in names(refused)) {

@@ -14,7 +14,7 @@ test_that("fits that version 0.1.0 stored with saveRDS give the results that the
     expect_equal(head(augment(fit)), then$augmented)
     expect_equal(deviance(fit), sum(weights(fit) * fit$residuals^2))
     expect_output(print(summary(fit)), fit$target, fixed = TRUE)
-    expect_identical(plot(fit, residuals = TRUE), component(fit))
+    expect_identical(plot(fit, residuals = TRUE), component(fit, main_effect = length(fit$groups) > 1))
   }
   expect_equal(component_finding(saved$fits$breaks)$breaks, saved$breaks)
 })

@@ -20,7 +20,10 @@ from addcomp.arrays import Floats
 from addcomp.errors import AddcompError, NotIdentifiableError
 from addcomp.inputs.tables import suggestion
 from addcomp.inputs.text import Label
+from addcomp.r import reports
+from addcomp.results.bins import binned
 from addcomp.results.fit import Fit
+from addcomp.results.smooths import Smooths, named_smooth
 
 TAG = ".type"
 
@@ -120,9 +123,37 @@ def _loaded(state: bytes) -> Fit:
         return addcomp.load(path)
 
 
+def _result(state: Any) -> Any:
+    """Return the fit in a `state` of bytes; or what a dictionary describes: a pool, or a fit's term."""
+    if not isinstance(state, Mapping):
+        return _loaded(bytes(state))
+    if "pool" in state:
+        return addcomp.pool(map(_result, state["pool"]))
+    return _result(state["state"]).term(state["term"])
+
+
+def _of_result(report: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda state, **arguments: report(_result(state), **arguments)
+
+
+def _with_terms(state: bytearray, labels: tuple[str, ...] | None, **request: Any) -> bytearray:
+    """Return the state with other smooth terms in it, by making the `request` for its fit again."""
+    saved = _result(state)
+    smooths = [named_smooth(saved._model.schema, label) for label in labels or saved.terms]
+    if all(term in saved._smooths.results or len(term.variables) == 2 for term in smooths):
+        return state
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", addcomp.AddcompWarning)  # The fit has given them.
+        again = addcomp.fit(**request)._smooths
+        others = again.of(smooths if labels else again.to_save(None))
+    own = saved._smooths.results.values()
+    return _saved(Fit(saved._model, saved._inferred, None, Smooths(*own, *others)))
+
+
 def _described(fit: Fit) -> dict[str, Any]:
-    names = ("target", "response", "method", "by", "groups", "nobs", "sigma2", "rho", "edf")
+    names = ("response", "method", "nobs", "sigma2", "rho")
     return {
+        **reports.described_curve(fit),
         **{name: getattr(fit, name) for name in names},
         "df.residual": fit.df_residual,
         "df.coefficients": fit.df_coefficients,
@@ -135,9 +166,9 @@ def _fit(**arguments: Any) -> dict[str, Any]:
     return {**_described(fit), "fitted.values": fit.fitted, "residuals": fit.residuals}
 
 
-def _member(state: bytearray, member: str, **arguments: Any) -> Any:
+def _member(state: Any, member: str, **arguments: Any) -> Any:
     """Return a property of a fit, or the result of a method."""
-    found = getattr(_loaded(bytes(state)), member)
+    found = getattr(_result(state), member)
     return found(**arguments) if callable(found) else found
 
 
@@ -151,6 +182,15 @@ _REQUESTS: dict[str, Callable[..., Any]] = {
     "load": lambda path: _described(addcomp.load(path)),
     "member": _member,
     "summary": lambda state: str(_member(state, "summary")),
+    "with_terms": _with_terms,
+    "curve": _of_result(reports.described_curve),
+    "axis": _of_result(reports.axis),
+    "smooth_terms": _of_result(reports.smooth_terms),
+    "parametric_tests": _of_result(reports.parametric_tests),
+    "error_count": _of_result(reports.error_count),
+    "linearised": _of_result(reports.linearised),
+    "raw": reports.raw,
+    "binned": binned,
     "select": _select,
     "nested_path": addcomp.nested_path,
 }

@@ -14,14 +14,11 @@ from scipy.interpolate import make_interp_spline
 from addcomp.arrays import Floats
 from addcomp.results.grid import occupied
 from addcomp.results.model import Curve, Model
-from addcomp.results.raw import RawColumn
+from addcomp.results.raw import TICKS, RawColumn
 from addcomp.results.stretches import joined, positions
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Users' names are never read as mathematics."""
-
-TICKS = 7
-"""Ticks asked for along a whole axis with gaps."""
 
 CHARACTERS = 55
 """Characters of tick labels that fit along an axis."""

@@ -254,14 +254,13 @@ class Fit(FamilyResults, Component):
         curves = [term for term in self._smooths.curves if term.label not in self._model.dropped_terms]
         self._smooths.of(curves)
         surfaces = [self.term(term.label) for term in terms if len(term.variables) == 2]
-        maps = [(surface, group) for surface in surfaces for group in surface.groups or [None]]
-        figure, axes = page(len(curves) + len(maps), columns)
+        figure, axes = page(len(curves) + len(surfaces), columns)
         for term, ax in zip(curves, axes, strict=False):
             if sharey and ax is not axes[0]:
                 ax.sharey(axes[0])
             self._component(term).plot(ax, **options)
-        for (surface, group), ax in zip(maps, axes[len(curves) :], strict=True):
-            surface.plot(ax, group=group).set_title(group or "", parse_math=False)
+        for surface, ax in zip(surfaces, axes[len(curves) :], strict=True):
+            surface.plot(ax)
         return figure
 
     def _others(self, terms: list[Smooth]) -> list[Result]:

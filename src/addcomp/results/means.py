@@ -104,6 +104,14 @@ def _curvature(link: Link, predictor: Floats) -> Floats:
 
 def prediction_errors(model: Model, uncertainty: Uncertainty, predictive: Predictive, rows: Rows) -> Floats:
     """Return the standard error of each row's linear predictor, in O(rows * columns**2)."""
+    check_predictable(model, rows)
+    chunks = (rows.take(slice(start, start + CHUNK)) for start in range(0, len(rows), CHUNK))
+    errors = (np.linalg.norm(error_rows(model, uncertainty, predictive, chunk), axis=1) for chunk in chunks)
+    return np.concatenate([np.zeros(0), *errors])
+
+
+def check_predictable(model: Model, rows: Rows) -> None:
+    """Refuse rows whose predictions hold effects of which the fit has no errors."""
     terms = model.layout.terms
     if terms.absorbed:
         raise AddcompError(
@@ -115,16 +123,18 @@ def prediction_errors(model: Model, uncertainty: Uncertainty, predictive: Predic
             f"The predicted effects of {fitted[0]} have no standard errors, so only new groups' predictions "
             "have. Give the rows a group that was not fitted, or use curve(scale='response')."
         )
-    variances = np.empty(len(rows))
-    for start in range(0, len(rows), CHUNK):
-        chunk = rows.take(slice(start, start + CHUNK))
-        x, by = chunk.numeric[terms.target.variables[0]], terms.target.by
-        variance = ((dense_design(model.layout, chunk) @ predictive.factor) ** 2).sum(1)
-        for level, spread in enumerate(uncertainty.spreads):
-            own = slice(None) if by is None else chunk.codes[by] == level
-            variance[own] += sum((pieces(x[own]) ** 2).sum(1) for pieces in spread.own[1:])
-        variances[start : start + CHUNK] = variance
-    return np.sqrt(variances)
+
+
+def error_rows(model: Model, uncertainty: Uncertainty, predictive: Predictive, rows: Rows) -> Floats:
+    """Return F, shape (rows, k), such that the linear predictors have the covariance ``F F'``."""
+    target, blocks = model.layout.terms.target, [dense_design(model.layout, rows) @ predictive.factor]
+    for level, spread in enumerate(uncertainty.spreads):
+        own = np.ones(len(rows), np.bool_) if target.by is None else rows.codes[target.by] == level
+        for pieces in spread.own[1:]:
+            values = pieces(rows.numeric[target.variables[0]][own])
+            blocks.append(np.zeros((len(rows), values.shape[1])))
+            blocks[-1][own] = values
+    return np.hstack(blocks)
 
 
 def dense_design(layout: Layout, rows: Rows) -> Floats:

@@ -1,6 +1,7 @@
 """The fitted model as plain values: all that prediction and the summary need, and no rows."""
 
 from dataclasses import dataclass, field
+from math import isqrt
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from addcomp.families.fitted import GAUSSIAN, FittedFamily
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.schema import Schema
 from addcomp.moments.gram import Residuals
+from addcomp.moments.profile import Totals
 from addcomp.projection.adjustment import Adjustment
 from addcomp.results.groups import Groups
 from addcomp.results.population import Population
@@ -63,6 +65,8 @@ class Model:
         For adjusted means. A file from version 0.1.0 has none.
     smooth_edf : tuple of (str, float)
         The effective degrees of freedom of each other smooth term.
+    occupied : tuple of ndarray
+        For each surface, 1 in each sub-cell of its grid that holds rows.
     family : FittedFamily
         The link, and what was estimated beside the terms. All curves are on the scale of the link.
     """
@@ -85,6 +89,7 @@ class Model:
     smooth_edf: tuple[tuple[str, float], ...]
     groups: Groups = field(default_factory=Groups)
     family: FittedFamily = GAUSSIAN
+    occupied: tuple[Floats, ...] = ()
 
     @classmethod
     def of(cls, schema: Schema, method: str, solution: Solution, adjustment: Adjustment) -> "Model":
@@ -128,6 +133,7 @@ class Model:
             adjustment.dropped,
             Population.of(solution, others),
             joint.smooth_edf,
+            occupied=_occupied(adjustment),
             groups=Groups.of(moments.absorbed, solution.noise.variance * unit * unit),
         )
 
@@ -151,6 +157,15 @@ class Model:
         if self.effects is not None:
             values += Effects.of(self.layout.terms).values(self.effects, rows)
         return values
+
+
+def _occupied(adjustment: Adjustment) -> tuple[Floats, ...]:
+    side, grids = isqrt(SUBCELLS), []
+    for bases, totals in zip(adjustment.layout.bases, adjustment.profile.totals, strict=True):
+        if len(bases) == 2:
+            weight = Totals(*totals.T).weight.reshape(bases[0].cells, bases[1].cells, side, side)
+            grids.append(np.sign(weight.transpose(0, 2, 1, 3).reshape(side * bases[0].cells, -1)))
+    return tuple(grids)
 
 
 def _ends(solution: Solution, level: int) -> tuple[float, float]:

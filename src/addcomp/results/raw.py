@@ -44,7 +44,10 @@ _INVERSES_WITH_CONSTANT: dict[tuple[str, int], Callable[[Floats, float], Floats]
 }
 """By the operation, and by which of its two arguments holds the column."""
 
-CLOSEST, THINNING = 0.6, 0.1
+TICKS = 7
+"""Ticks asked for along a whole axis."""
+
+CLOSEST, THINNING = 0.6, 0.25
 """The least distance of ticks, as a share of their mean one; and the cost of leaving some out."""
 
 _TAKEN = ("group", "x", "estimate", "se", "lower", "upper")

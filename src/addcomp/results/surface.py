@@ -10,7 +10,6 @@ from addcomp.arrays import Floats
 from addcomp.errors import AddcompError
 from addcomp.extras import require
 from addcomp.inference.bands import CHUNK
-from addcomp.inputs.factors import level_name
 from addcomp.inputs.tables import Table
 from addcomp.inputs.terms import Smooth
 from addcomp.results.estimands import checked_level
@@ -24,8 +23,8 @@ if TYPE_CHECKING:
 SIDE = 60
 """Points along each side of the default grid."""
 
-FEWEST_ROWS = 0.5
-"""Rows in a cell of the knots, at the density near a point, below which the point is far from the data."""
+NEAR = 0.05
+"""Share of each variable's range within which a point must have a sub-cell with rows, to be near the data."""
 
 
 class Surface:
@@ -39,6 +38,7 @@ class Surface:
         position = model.layout.smooths.index(term)
         self._bases, self._columns = model.layout.bases[position], model.layout.slices[position]
         self._factor = factor[self._columns]
+        self._occupied = model.occupied[sum(len(each) == 2 for each in model.layout.bases[:position])]
 
     def __repr__(self) -> str:
         return f"<addcomp surface {self._term.label} in {self._model.schema.formula}>"
@@ -48,12 +48,7 @@ class Surface:
         """The two variables, as typed."""
         return tuple(self._model.layout.terms.numeric_labels[v] for v in self._term.variables)
 
-    @property
-    def groups(self) -> tuple[str, ...]:
-        """The levels that each have a surface; empty without ``by=``."""
-        return () if self._term.by is None else self._model.layout.terms.levels[self._term.by]
-
-    def surface(self, at: Any = None, level: float = 0.95, *, group: object = None) -> "pd.DataFrame":
+    def surface(self, at: Any = None, level: float = 0.95) -> "pd.DataFrame":
         """Return the surface with pointwise intervals, on the scale of the link.
 
         `at` is a table with a column for each of `variables`; by default a grid over their ranges. The
@@ -65,14 +60,12 @@ class Surface:
         points = self._grid() if at is None else self._points(at)
         names = zip("xy", variables, points, strict=True)
         table: dict[str, Any] = {name: schema.from_numbers(v, values) for name, v, values in names}
-        estimate, se, near = self._values(points, group)
+        estimate, se, near = self._values(points)
         half = stdtrit(self._degrees, (1 + checked_level(level)) / 2) * se
         table |= {"estimate": estimate, "se": se, "lower": estimate - half, "upper": estimate + half}
-        return pd.DataFrame(table | {"near_data": near >= FEWEST_ROWS})
+        return pd.DataFrame(table | {"near_data": near > 0})
 
-    def plot(
-        self, ax: "Axes | None" = None, *, group: object = None, se: bool = False, **style: Any
-    ) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, se: bool = False, **style: Any) -> "Axes":
         """Draw the surface, or its standard error `se`, as a map that is blank far from the data.
 
         `style` goes to Matplotlib's ``contourf``, such as ``cmap`` or ``levels``.
@@ -81,8 +74,8 @@ class Surface:
         from addcomp.results.pages import plot_map
 
         x, y = self._grid()
-        estimate, errors, near = self._values([x, y], group)
-        shown = np.where(near >= FEWEST_ROWS, errors if se else estimate, np.nan)
+        estimate, errors, near = self._values([x, y])
+        shown = np.where(near > 0, errors if se else estimate, np.nan)
         grids = [each.reshape(SIDE, SIDE) for each in (x, y, shown)]
         return plot_map(self._model, self._term, grids, ax, style, se=se)
 
@@ -103,27 +96,23 @@ class Surface:
         )
         return points
 
-    def _values(self, points: list[Floats], group: object) -> Floats:
-        """Return the estimates, their errors, and the rows near each point: shape (3, points)."""
-        model, population, level = self._model, self._model.population, self._level(group)
-        assert population is not None
-        rows = model.rows * (population.columns.sum(0) + population.heights.mean(0))[self._columns]
-        values = np.empty((3, len(points[0])))
+    def _values(self, points: list[Floats]) -> Floats:
+        """Return the estimates, their errors, and the occupied sub-cells near each point: (3, points)."""
+        coefficients, values = self._model.others[self._columns], np.empty((3, len(points[0])))
         for start in range(0, len(points[0]), CHUNK):
             chunk = [each[start : start + CHUNK] for each in points]
             count = len(chunk[0])
-            design, padded = Design(count, 1), np.zeros((count, len(rows) + 3))
-            codes = np.full(count, level, np.int32) if self.groups else None
-            design.add_smooth(self._bases, chunk, codes, len(self.groups) or 1)
+            design, padded = Design(count, 1), np.zeros((count, len(coefficients) + 3))
+            design.add_smooth(self._bases, chunk, None, 1)
             design.add_group_sums(np.arange(count, dtype=np.int32), np.ones(count), padded)
-            dense = padded[:, :-3]
-            errors = np.linalg.norm(dense @ self._factor, axis=1)
-            values[:, start : start + CHUNK] = dense @ model.others[self._columns], errors, dense @ rows
+            errors = np.linalg.norm(padded[:, :-3] @ self._factor, axis=1)
+            values[:, start : start + CHUNK] = padded[:, :-3] @ coefficients, errors, self._near(chunk)
         return values
 
-    def _level(self, group: object) -> int:
-        if group is None and not self.groups:
-            return 0
-        if group is None or level_name(group) not in self.groups:
-            raise AddcompError(f"group= must be one of {list(self.groups) or [None]}, not {group!r}.")
-        return self.groups.index(level_name(group))
+    def _near(self, points: list[Floats]) -> Floats:
+        within = []
+        for x, basis, count in zip(points, self._bases, self._occupied.shape, strict=True):
+            edges = np.interp(np.linspace(0, basis.cells, count + 1), np.arange(basis.cells + 1), basis.edges)
+            reach = NEAR * np.ptp(edges)
+            within.append((edges[:-1] - reach <= x[:, None]) & (x[:, None] <= edges[1:] + reach))
+        return np.asarray((within[0] @ self._occupied * within[1]).sum(1))

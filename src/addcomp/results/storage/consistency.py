@@ -89,6 +89,8 @@ def check_reports(model: Model, predictive: Predictive | None) -> None:
         require(population.heights.shape == (curves, size), "the adjusted means")
         rows = size if predictive.whole else model.layout.slices[0].stop + curves + nodes
         require(predictive.factor.ndim == 2 and len(predictive.factor) == rows, "the predictions' errors")
+        surfaces = sum(len(bases) == 2 for bases in model.layout.bases)
+        require([grid.ndim for grid in model.occupied] == [2] * surfaces, "the cells of a surface")
         require(predictive.slopes.shape == (curves, 2), "the mean slopes")
 
 

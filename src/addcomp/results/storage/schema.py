@@ -281,6 +281,7 @@ MODEL = Record(
     groups=Entry("groups", GROUPS, default={}),
     smooth_edf=Entry("smooth_edf", NAMED_NUMBERS, default=[]),
     terms_dropped=Entry("dropped_terms", NAMES),
+    surface_cells=Entry("occupied", ListOf(ARRAY), default=[]),
     population=Entry("population", NoneOr(POPULATION), default=None),
     rows=Entry("rows", COUNT),
     noise=Entry("noise", TEXT),
