@@ -22,13 +22,17 @@ drawing <- function(fit, residuals = FALSE, rug = TRUE, at = NULL, level = 0.95,
   facts <- ask("axis", state = fit$state, groups = if (length(fit$groups)) groups)
   axis <- target_axis(fit, facts, table$x, shorten && is.null(at))
   names <- if (is.null(difference) && length(fit$groups)) unlist(groups) else ""
-  curves <- axis$on(table[c("x", "estimate", "lower", "upper")], if (is.null(table$group)) names else table$group, names)
-  binned <- identical(residuals, "binned") || (isTRUE(residuals) && (nrow(fit$model) > most_points || nzchar(facts$ratio)))
+  owner <- if (is.null(table$group)) names else table$group
+  curves <- axis$on(table[c("x", "estimate", "lower", "upper")], owner, names)
+  crowded <- NROW(fit$model) > most_points || nzchar(facts$ratio)
+  binned <- identical(residuals, "binned") || (isTRUE(residuals) && crowded)
   by_group <- function(wanted, rows) {
     parts <- if (wanted) Map(function(group, name) axis$on(rows(group), name, names), groups, names)
     do.call(rbind, c(list(data.frame(x = numeric(), y = numeric(), group = character()))[!wanted], parts))
   }
-  points <- by_group(!isFALSE(residuals), function(group) partial_residuals(fit, group, settings, binned, length(groups)))
+  points <- by_group(!isFALSE(residuals), function(group) {
+    partial_residuals(fit, group, settings, binned, length(groups))
+  })
   marked <- rug && is.null(difference) && !is.null(rows_behind(fit)$model)
   plain <- scale != "response" || derivative != 0 || !is.null(c(reference, difference))
   list(
@@ -81,7 +85,8 @@ partial_residuals <- function(fit, group, settings, binned, curves) {
   left <- as.double(residuals(whole, if (on_response) "response" else "working"))[rows]
   if (binned) {
     weights <- as.double(weights(whole, if (on_response) "prior" else "working"))[rows]
-    means <- ask("binned", x = as_array(in_days(x)), values = as_array(left), weights = as_array(weights), curves = curves)
+    columns <- lapply(list(x = in_days(x), values = left, weights = weights), as_array)
+    means <- do.call(ask, c("binned", columns, curves = curves))
     x <- if (is.object(x)) from_days(means[[1]], x) else means[[1]]
     left <- means[[2]]
   }
@@ -157,7 +162,15 @@ axis_ticks <- function(fit, stretches, place, typed, is_raw) {
     ticks <- ticks[ticks >= ends[1] & ticks <= ends[2]]
     ticks <- if (length(ticks)) ticks else mean(ends)
     values <- if (is_raw) ask_raw(fit, x = as_array(ticks))$values else typed(ticks)
-    labels <- if (is.object(values)) format(values) else vapply(values, format, "", digits = 7, big.mark = ",", scientific = 4)
-    stats::setNames(place(ticks), labels)
+    stats::setNames(place(ticks), tick_labels(values))
   }))
+}
+
+tick_labels <- function(values) {
+  if (is.object(values)) {
+    labels <- format(values)
+    if (all(endsWith(labels, "-01-01"))) sub("-01-01$", "", labels) else labels
+  } else {
+    vapply(values, format, "", digits = 7, big.mark = ",", scientific = 4)
+  }
 }

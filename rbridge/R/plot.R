@@ -116,7 +116,10 @@ autoplot.addcomp <- function(object, ...) { # nolint: object_name_linter.
     ggplot2::geom_line(mapped(y = "estimate", group = "piece"), linewidth = 0.8),
     if (any(lone)) ggplot2::geom_pointrange(limits, curves[lone, ]),
     if (nrow(drawn$rug)) ggplot2::geom_rug(data = drawn$rug, alpha = 0.4),
-    if (!is.null(drawn$axis$ticks)) ggplot2::scale_x_continuous(breaks = drawn$axis$ticks, minor_breaks = NULL),
+    if (!is.null(drawn$axis$ticks)) {
+      guide <- ggplot2::guide_axis(check.overlap = TRUE)
+      ggplot2::scale_x_continuous(breaks = drawn$axis$ticks, minor_breaks = NULL, guide = guide)
+    },
     if (drawn$ratio) ggplot2::scale_y_log10(),
     ggplot2::scale_colour_manual(
       object$by, values = colours, aesthetics = c("colour", "fill"), guide = if (several) "legend" else "none"

@@ -53,7 +53,8 @@ ask_raw <- function(fit, ...) {
   if (is.null(raw) || is.null(fit$model)) {
     return(raw)
   }
-  again <- quietly(variable_call(fit, fit$target), stats::setNames(list(raw$values), raw$name), environment(fit$variables))
+  column <- stats::setNames(list(raw$values), raw$name)
+  again <- quietly(variable_call(fit, fit$target), column, environment(fit$variables))
   known <- is.finite(raw$values)
   if (isTRUE(all.equal(as.double(again)[known], raw$x[known]))) {
     replace(raw, "name", source_columns(fit, fit$target))

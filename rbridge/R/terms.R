@@ -13,7 +13,8 @@
 #' @param level For a surface, the coverage of its pointwise intervals.
 #' @param x A surface from `component_term()`, on the default grid.
 #' @param same_scale Whether the curves share their vertical scale.
-#' @param ... Passed to [plot.addcomp()] for each curve, or to [graphics::image()] for a surface. `anova()` takes no more.
+#' @param ... Passed to [plot.addcomp()] for each curve, or to [graphics::image()] for a surface.
+#'   `anova()` takes no more.
 #' @return For a curve, `component_term()` returns an object that [plot()], [component()],
 #'   [component_test()], [component_slope()] and their relatives take in place of a fit. For a surface it
 #'   returns a data frame of `x`, `y`, `estimate`, `se`, `lower`, `upper` and `near_data`.
@@ -98,7 +99,8 @@ surface <- function(fit, found, at, level) {
     at <- list2DF(sapply(variables, function(label) as_fitted(given(label), fit, label), simplify = FALSE))
     names(at) <- variables
   }
-  table <- ask("member", state = list(state = fit$state, term = names(found)), member = "surface", at = at, level = level)
+  state <- list(state = fit$state, term = names(found))
+  table <- ask("member", state = state, member = "surface", at = at, level = level)
   structure(table, variables = unname(variables), class = c("addcomp_surface", "data.frame"))
 }
 

@@ -50,7 +50,8 @@ test_that("tidy, glance and augment give a row for each curve, fit and observati
 test_that("plot draws and returns the component", {
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())
-  expect_identical(plot(grouped, residuals = TRUE, main = "By group", xlab = "Dose"), component(grouped, main_effect = TRUE))
+  drawn <- plot(grouped, residuals = TRUE, main = "By group", xlab = "Dose")
+  expect_identical(drawn, component(grouped, main_effect = TRUE))
   expect_identical(plot(fit, derivative = 1, level = 0.5), component(fit, derivative = 1, level = 0.5))
   expect_s3_class(plot(addcomp(y ~ s(I(as.Date("2020-01-01") + time)), d), residuals = TRUE)$x, "Date")
 })

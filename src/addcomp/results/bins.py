@@ -5,7 +5,7 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.design.marginal import Marginal
 
-FEWEST_BINS, MOST_BINS = 5, 60
+FEWEST_BINS, MOST_BINS = 10, 60
 """Bounds on the bins of one curve. Between them it has the cube root of its rows, the best rate for means."""
 
 
