@@ -26,7 +26,8 @@ plot_terms(fit, same_scale = TRUE, ...)
 
 \item{x}{A surface from \code{component_term()}, on the default grid.}
 
-\item{...}{Passed to \code{\link[=plot.addcomp]{plot.addcomp()}} for each curve, or to \code{\link[graphics:image]{graphics::image()}} for a surface. \code{anova()} takes no more.}
+\item{...}{Passed to \code{\link[=plot.addcomp]{plot.addcomp()}} for each curve, or to \code{\link[graphics:image]{graphics::image()}} for a surface.
+\code{anova()} takes no more.}
 
 \item{same_scale}{Whether the curves share their vertical scale.}
 }

@@ -85,7 +85,7 @@ test_that("a duration as the response states its unit", {
   expect_equal(as.double(predict(fit, d), units = "hours"), unname(fitted(plain)))
   expect_output(print(fit), "in days")
   expect_output(print(summary(fit)), "days")
-  expect_match(effect_label(fit, 0, NULL, NULL), "days")
+  expect_match(drawing(fit)$ylab, "days")
 })
 
 test_that("one stray mark in a column of numbers is named", {
