@@ -93,9 +93,9 @@ class Serial(NoiseModel):
         lags = round(BANDWIDTH * np.sqrt(len(cells)) * usual) if self.lags is None else int(self.lags)
         return Ordered(
             layout,
-            None if moments.risk_sets is None else 0.0,  # Martingale residuals have no AR(1) form.
-            by_gap,
             None,
+            by_gap,
+            None if moments.risk_sets is None else 0.0,  # Martingale residuals have no AR(1) form.
             False,
             cells=cells,
             weights=weights,
