@@ -20,7 +20,7 @@ from addcomp.design.piecewise import Piecewise
 from addcomp.errors import AddcompError
 from addcomp.estimate import Cut, Error, Estimate, Finding
 from addcomp.inputs.terms import Smooth
-from addcomp.linear_algebra import cholesky, solve
+from addcomp.linear_algebra import cholesky, independent, solve
 from addcomp.projection.adjustment import CurveSpace
 from addcomp.projection.joint import Policy
 from addcomp.projection.shrinking import Shrinking
@@ -87,7 +87,13 @@ class Averaging:
         waves, frequency = smooth_columns(term, [basis], [basis.size])
         matrix = np.hstack([waves, step_columns(basis)])
         frequency = np.append(frequency, [STEP_FREQUENCY] * len(basis.jumps))
-        return _Averaged(centred(matrix, gram.sum(0)), frequency, may_break=term.k is None)
+        matrix = centred(matrix, gram.sum(0))
+        if basis.cuts:  # A level may have no rows on one side.
+            free = matrix[:, frequency == 0]
+            seen = independent(free.T @ gram @ free, np.full(free.shape[1], gram.sum()))[0]
+            kept = (frequency > 0) | np.isin(np.arange(len(frequency)), seen)
+            matrix, frequency = matrix[:, kept], frequency[kept]
+        return _Averaged(matrix, frequency, may_break=term.k is None)
 
 
 @dataclass(frozen=True)

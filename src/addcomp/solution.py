@@ -34,6 +34,9 @@ from addcomp.tolerances import VARIANCE_FLOOR
 MOST_REFITTED_BREAKS = 40
 """Breaks for which the other terms are fitted again."""
 
+SEARCHED = 6
+"""Filled sub-cells on each side of a break in which its exact place is sought."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -236,20 +239,20 @@ def _breaks(solution: Solution, adjustment: Adjustment) -> Floats:
 
 def _to_the_row(source: Source, solution: Solution, adjustment: Adjustment, breaks: Floats) -> Floats:
     """Return the `breaks` moved to where the rows put them, if other terms could take over a jump."""
-    searches = {
-        place: Search(level, place, *cut.zone, *estimate.curve.values(np.array(cut.zone)))
-        for level, estimate in enumerate(solution.estimates)
-        for cut in estimate.finding.cuts
-        if cut.reported and not (cut.order or cut.given)
-        for place in breaks.tolist()
-        if cut.zone[0] < place < cut.zone[1]
-    }
-    if not searches or adjustment.exposure.explained <= RELATED:
+    if adjustment.exposure.explained <= RELATED:
         return breaks
+    searches, halfway = [], np.concatenate([[-np.inf], (breaks[:-1] + breaks[1:]) / 2, [np.inf]])
+    for place, first, last in zip(breaks.tolist(), halfway, halfway[1:], strict=False):
+        by_level = []
+        for level, (target, estimate) in enumerate(zip(solution.targets, solution.estimates, strict=True)):
+            x = target.marginal.values
+            ends = x.take(x.searchsorted(place) + np.array([-SEARCHED - 1, SEARCHED]), mode="clip")
+            ends = np.array([min(ends[0], place), max(ends[1], place)]).clip(first, last)
+            by_level.append(Search(level, place, *ends, *estimate.curve.values(ends)))
+        searches.append(max(by_level, key=lambda search: abs(search.above - search.below)))
     residuals = Residuals.of(solution.joint.columns.to_raw(solution.coefficients), adjustment.moments)
     residuals.combination[solution.layout.slices[0]] = 0
-    moved = best_splits(source, solution.layout, residuals, list(searches.values()))
-    return np.union1d(np.setdiff1d(breaks, list(searches)), moved)
+    return np.unique(best_splits(source, solution.layout, residuals, searches))
 
 
 def _with_breaks(layout: Layout, breaks: Floats) -> Layout:

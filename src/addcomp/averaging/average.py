@@ -8,14 +8,14 @@ from scipy.special import expit
 
 from addcomp.arrays import Floats
 from addcomp.averaging.error import mixture_error, smooth_error
-from addcomp.averaging.finding import Kinds, break_edges, finding
+from addcomp.averaging.finding import Kinds, finding
 from addcomp.averaging.locating import located_cuts
 from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
 from addcomp.averaging.points import Points, point_starts
 from addcomp.averaging.priors import FEW_VALUES
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.piecewise import Piecewise
-from addcomp.estimate import Estimate, Finding
+from addcomp.estimate import Cut, Estimate, Finding
 from addcomp.projection.target import Target
 from addcomp.tolerances import ROUNDING
 
@@ -82,15 +82,18 @@ def _mixture(
     # The pieces were fitted beside the joint fit's other terms, so their share must keep those.
     coefficients = (1 - weight) * smooth.mean + weight * target.pilot
     mean, cuts = curve * (1 - weight) + piecewise * weight, located_cuts(pieces, weight, target.marginal)
-    return Estimate(mean, coefficients, replace(_mixture_finding(smooth, pieces, weight), cuts=cuts), error)
+    return Estimate(mean, coefficients, _mixture_finding(smooth, pieces, weight, cuts), error)
 
 
-def _mixture_finding(smooth: SmoothAverage, pieces: PiecewiseAverage, weight: float) -> Finding:
-    """Mix the probabilities of the kinds and the degrees of freedom, and locate the breaks."""
-    at_edge = weight * pieces.break_probabilities()
-    edges = break_edges(at_edge, pieces.points.place[pieces.starts], pieces.starts)
+def _mixture_finding(
+    smooth: SmoothAverage, pieces: PiecewiseAverage, weight: float, cuts: tuple[Cut, ...]
+) -> Finding:
+    """Mix the probabilities of the kinds and the degrees of freedom."""
+    breaks = [cut for cut in cuts if cut.reported and not cut.order]
     mixed = (1 - weight) * np.array(smooth.kinds) + weight * np.array(pieces.posterior.kinds)
     flat, linear, jump = mixed.tolist()
-    broken = max(jump, min(float(at_edge.max()), weight))  # a cliff is a break, though it has no jump
+    broken = max(
+        [jump] + [min(cut.probability, weight) for cut in breaks]
+    )  # a cliff is a break, though it has no jump
     edf = (1 - weight) * smooth.edf + weight * pieces.posterior.means.edf
-    return finding(Kinds(flat, linear, broken), edf, tuple(pieces.basis.edges[edges].tolist()))
+    return replace(finding(Kinds(flat, linear, broken), edf, tuple(cut.place for cut in breaks)), cuts=cuts)

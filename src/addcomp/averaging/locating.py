@@ -24,7 +24,8 @@ PLACE, ZONE = 0.95, 0.995
 def located_cuts(pieces: PiecewiseAverage, weight: float, marginal: Marginal) -> tuple[Cut, ...]:
     """Return the jumps and corners that are possible when the pieces have this `weight`, in order."""
     place, jumps = pieces.points.place[pieces.starts], weight * pieces.break_probabilities()
-    corners = weight * pieces.posterior.means.corners * pieces.open
+    # The slope changes at a jump too, so one that is too doubtful to be a break counts towards a corner.
+    corners = weight * pieces.posterior.means.corners * pieces.open + jumps
     found = break_edges(jumps, place, pieces.starts)
     cuts = []
     for order, left in enumerate((jumps, corners)):

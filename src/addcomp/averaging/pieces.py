@@ -53,19 +53,21 @@ class PiecewiseAverage:
         return ~(self.points.in_tail(self.starts) | np.isin(self.starts, list(self.points.cuts)))
 
     def break_probabilities(self) -> Floats:
-        """Return the probability at each edge of a jump, or of a corner that starts a cliff; (I + 1,).
+        """Return the probability at each edge of a jump, or half that of a cliff's corner; (I + 1,).
 
         With many rows a jump falls inside a sub-cell, whose point lies between the two levels. It
         then passes for a very short and steep piece.
         """
-        means, away = self.posterior.means, ADJACENT + 1
+        means, away, place = self.posterior.means, ADJACENT + 1, self.points.place[self.starts]
         slope = np.abs(means.powers[:, 1:].sum(1)) / np.diff(self.basis.edges)
-        padded = np.pad(slope, away)
-        surroundings = np.maximum(padded[: -2 * away], padded[2 * away :])
-        floor = np.ptp(self.points.y) / np.ptp(self.points.x)
-        short = (np.diff(self.starts) <= ADJACENT) | (np.diff(self.points.place[self.starts]) <= SHORT)
-        cliff = short & (slope > CLIFF * np.maximum(surroundings, floor))
-        return np.asarray(means.jumps + means.corners * np.append(cliff, False)) * self.open
+        index, padded = np.arange(len(slope)), np.append(slope, 0)
+        below = np.minimum(index - away, place.searchsorted(place[:-1] - SHORT) - 1).clip(-1)
+        above = np.maximum(index + away, place.searchsorted(place[1:] + SHORT)).clip(max=len(slope))
+        whole = np.ptp(self.points.y) / np.ptp(self.points.x)
+        short = (np.diff(self.starts) <= ADJACENT) | (np.diff(place) <= SHORT)
+        cliff = short & (slope > CLIFF * np.maximum(np.maximum(padded[below], padded[above]), whole))
+        beside = np.append(cliff, False) | np.append(False, cliff)
+        return np.asarray(means.jumps + means.corners * beside / 2) * self.open
 
     def finer(self) -> Indices | None:
         """Return `starts` with the intervals beside the likeliest cuts split, or None if none can be."""

@@ -24,7 +24,7 @@ to the cut, where the curve is a blend of both sides."""
 SPILL = 0.01
 """The share of the range beside a jump's zone in which traces of the jump can show in a derivative."""
 
-MISFIT = 0.04
+MISFIT = 0.07
 """A found kink's size is allowed the change of slope that each side's curvature makes over this share of the
 range. A cubic piece that follows a more intricate curve errs by about that at its end."""
 

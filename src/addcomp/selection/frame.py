@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dtrtri
 
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
+from addcomp.design.cuts import last_knots
 from addcomp.framework.noise import NoiseMatrix
 from addcomp.framework.orthonormal import gram_root, orthonormalise
 from addcomp.framework.steps import Steps
@@ -96,5 +97,15 @@ def _slopes(basis: Basis, functions: Floats) -> Floats:
         points = (basis.edges[:-1, None] + np.diff(basis.edges)[:, None] * nodes).ravel()
         values = basis.evaluate(points, functions)
     steps = np.diff(points)
+    if basis.cuts:
+        return _bends(basis, np.diff(values, axis=0) * (steps.max() / steps[:, None]), steps / steps.max())
     slopes: Floats = np.diff(values, axis=0) / np.sqrt(steps / steps.max() + np.finfo(float).epsneg)[:, None]
     return slopes
+
+
+def _bends(basis: Basis, slopes: Floats, steps: Floats) -> Floats:
+    """Return the changes of the `slopes` between the cuts, so that each side runs up to a cut as a line."""
+    bends = np.diff(slopes, axis=0) / np.sqrt(steps[:-1] + steps[1:])[:, None]
+    last = last_knots(basis)
+    jumps = last[[order == 0 for _, order in basis.cuts]]
+    return np.delete(bends, np.append(last - 1, jumps - 2), axis=0)
