@@ -12,6 +12,8 @@ dependencies:
   - r-base=4.5
   - r-mgcv>=1.9
   - r-gam
+  - r-mass
+  - r-survival
   - r-fixest>=0.13
   - r-lme4
   - r-nlme

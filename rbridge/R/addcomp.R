@@ -1,6 +1,6 @@
 #' Estimate one component of an additive regression
 #'
-#' Estimates the curve of one exposure, adjusted for the other terms of a Gaussian additive model,
+#' Estimates the curve of one exposure, adjusted for the other terms of an additive model,
 #' without backfitting and without a smoothness setting.
 #'
 #' @section Terms:
@@ -26,6 +26,7 @@
 #' @param formula A formula with at least one term `s(x)`.
 #' @param data A data frame, tibble or list. Other variables come from the formula's environment.
 #' @param target The name of the variable whose curve is wanted; by default that of the first `s()`.
+#'   A family in this place is taken as `family`.
 #' @param weights Precision weights, looked up in `data`. Rows of weight zero are left out.
 #' @param subset The rows to use, looked up in `data`.
 #' @param na.action What to do with incomplete rows. By default they are dropped with a warning, and
@@ -33,6 +34,9 @@
 #' @param ... Options of the estimator: `method`, `"average"` or `"select"`; `sigma2`, a known noise
 #'   variance; `workers`, the most threads to use; and for
 #'   `method = "select"`, `collection` (see [model_collection()]), `theta`, `penalty` and `assume`.
+#' @param family An object, its function or its name: `gaussian`, `binomial`, `poisson`, `quasibinomial`,
+#'   `quasipoisson`, `Gamma("log")`, `mgcv::nb()` or `"negbin"`, and `mgcv::cox.ph()` or `"cox"`. Links are
+#'   logit and log. The response may be `cbind(yes, no)`, or `Surv()` with `strata()` among the terms.
 #' @param noise `"auto"`, `"equal"`, `"heteroscedastic"`, [noise_clustered()], [noise_serial()],
 #'   [noise_survey()] or [noise_ar1()].
 #' @param knots A list, named by variables, of cell edges as [knots()] returns them. For a cyclic
@@ -46,9 +50,14 @@
 #' @export
 addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset = NULL,
                     na.action = stats::na.exclude, # nolint: object_name_linter.
-                    ..., noise = "auto", knots = NULL) {
+                    ..., family = "gaussian", noise = "auto", knots = NULL) {
   formula <- stats::as.formula(formula, parent.frame())
   env <- environment(formula)
+  if (missing(family) && is_family(target, formula)) {
+    family <- target
+    target <- NULL
+  }
+  family <- family_name(family)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
     refuse("data must be a data frame or a list, not a ", class(data)[1], ". Try as.data.frame().")
   }
@@ -56,13 +65,16 @@ addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset 
   roles <- c(list(weights = row_variable(substitute(weights), env)), noise_variables(noise))
   roles <- Filter(Negate(is.null), lapply(roles, look_up, data))
   scope <- with_readable(c(all.vars(formula), all.vars(substitute(subset))), data, env)
+  scope <- with_survival_times(formula, scope)
   data <- if (!is.environment(data)) data
   smooths <- read_knots(`environment<-`(formula, scope), knots, data, scope)
   model <- read_formula(smooths$formula, data, unlist(lapply(roles, `[[`, "columns")))
   rows <- eval(substitute(subset), data, scope)
   frame <- model_frame(model$flat, data, c(list(subset = rows), lapply(roles, `[[`, "values")))
   terms <- attr(frame, "terms")
-  frame <- with_offsets_converted(frame, model)
+  response <- read_response(with_offsets_converted(frame, model), family)
+  frame <- response$frame
+  roles <- roles[sprintf("(%s)", names(roles)) %in% names(frame)]
   action <- match.fun(if (is.null(na.action)) stats::na.pass else na.action)
   omits <- identical(action, stats::na.omit)
   # Python drops incomplete rows itself and counts them by column, which also spares a copy.
@@ -74,12 +86,14 @@ addcomp <- function(formula, data = NULL, target = NULL, weights = NULL, subset 
   measured <- role_names[names(roles) %in% c("weights", "noise order")]
   frame[measured] <- lapply(frame[measured], rounded)
   request <- list(
-    formula = python_formula(model, columns), data = as_table(c(columns, list(as.list(frame)[role_names]))),
+    formula = python_formula(model, columns, response$form), family = family,
+    data = as_table(c(columns, list(as.list(frame)[role_names]))),
     target = target_label(target, model), weights = as.list(role_names)$weights,
     noise = noise_option(noise, role_names), knots = smooths$knots, ...
   )
   fit <- do.call(ask, c("fit", request), quote = TRUE)
   names(frame)[seq_along(model$labels)] <- model$labels
+  fit$response <- if (is.null(response$form)) fit$response else model$labels[1]
   r_side <- list(
     call = match.call(), formula = formula, variables = terms, labels = model$labels, model = frame, omits = omits,
     columns = lapply(columns, names), recipe = prediction_recipe(terms, data), request = repeatable(request, frame)

@@ -79,6 +79,38 @@ keys_of <- function(arguments) {
   c(names(arguments), character(length(arguments)))[seq_along(arguments)]
 }
 
+# Families ----
+
+family_spellings <- c(
+  gaussian = "gaussian", binomial = "binomial", quasibinomial = "quasibinomial", poisson = "poisson",
+  quasipoisson = "quasipoisson", gamma = "gamma", negbin = "negbin", nb = "negbin", "negative binomial" = "negbin",
+  cox = "cox", cox.ph = "cox", "cox ph" = "cox"
+)
+
+family_links <- c(gaussian = "identity", binomial = "logit", quasibinomial = "logit", cox = "identity")
+
+# Returns Python's name for a family: an object, the function that makes one, or a name.
+family_name <- function(family) {
+  if (is.function(family) || identical(family, "Gamma")) {
+    family <- if (is.function(family)) family() else stats::Gamma()
+  }
+  is_object <- inherits(family, "family")
+  given <- if (is_object) family$family else family
+  if (is_object && (identical(family$n.theta, 0) || grepl("(", given, fixed = TRUE)) && grepl("^negative", tolower(given))) {
+    refuse("The negative binomial's theta is always estimated. Use mgcv::nb() or \"negbin\", without theta.")
+  }
+  name <- if (is.character(given) && length(given) == 1) unname(family_spellings[tolower(given)]) else NA
+  if (is.na(name)) {
+    known <- toString(unique(family_spellings))
+    refuse("The family ", if (is.character(given)) toString(given) else "given", " is not available. Use one of ", known, ".")
+  }
+  link <- c(family_links[names(family_links) == name], "log")[[1]]
+  if (is_object && family$link != link) {
+    refuse("The ", family$link, " link is not available for the ", given, " family. Use link = \"", link, "\".")
+  }
+  name
+}
+
 # Classed vectors ----
 
 # A vector read from a file has its class but, until this package is loaded, not its methods.
@@ -215,7 +247,7 @@ r_zone <- function(zone) {
 # Knots and periods ----
 
 head_of <- function(expression) {
-  if (is.call(expression)) sub("^(mgcv|gam|stats)::", "", deparse1(expression[[1]])) else ""
+  if (is.call(expression)) sub("^(mgcv|gam|stats|survival)::", "", deparse1(expression[[1]])) else ""
 }
 
 label_of <- function(input) {

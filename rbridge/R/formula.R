@@ -32,7 +32,7 @@ dot_columns <- function(formula, data, reserved) {
     return(NULL)
   }
   variables <- as.list(attr(stats::terms(formula, allowDotAsName = TRUE), "variables"))[-1]
-  wrapped <- Filter(function(v) head_of(v) %in% c(smooth_functions, "offset", "factor", "as.factor"), variables)
+  wrapped <- Filter(function(v) head_of(v) %in% c(smooth_functions, "offset", "strata", "factor", "as.factor"), variables)
   groups <- lapply(Filter(function(v) head_of(v) %in% bars, variables), function(v) v[[length(v)]])
   wrapped <- c(wrapped, groups)
   free <- setdiff(names(data), c(unlist(lapply(wrapped, all.vars)), reserved))
@@ -44,7 +44,7 @@ read_part <- function(variable, env) {
   if (head %in% bars) {
     return(list(head = head, inputs = grouped_inputs(variable), grouped = variable))
   }
-  if (!head %in% c(smooth_functions, "offset")) {
+  if (!head %in% c(smooth_functions, "offset", "strata")) {
     return(list(inputs = list(variable)))
   }
   arguments <- as.list(variable)[-1]
@@ -134,7 +134,7 @@ with_offsets_converted <- function(frame, model) {
   frame
 }
 
-python_formula <- function(model, columns) {
+python_formula <- function(model, columns, form = NULL) {
   spell <- function(input, single) {
     position <- Position(function(known) identical(known, input), model$inputs)
     names <- quoted(names(columns[[position]]))
@@ -156,7 +156,8 @@ python_formula <- function(model, columns) {
   terms <- vapply(model$members, function(i) paste(vapply(model$parts[i], spell_part, ""), collapse = ":"), "")
   absorbed <- vapply(model$members, function(i) identical(model$parts[[i[1]]]$head, ".absorbed"), NA)
   right <- paste(if (any(!absorbed)) terms[!absorbed] else "1", collapse = " + ")
-  paste(spell(model$inputs[[1]], TRUE), "~", paste(c(right, terms[absorbed]), collapse = " | "))
+  left <- if (is.null(form)) spell(model$inputs[[1]], TRUE) else sprintf("%s(%s)", form, toString(quoted(names(columns[[1]]))))
+  paste(left, "~", paste(c(right, terms[absorbed]), collapse = " | "))
 }
 
 # Python sees log(x) as one name, so a target given as "x" is looked up here.

@@ -9,7 +9,7 @@
 #' @param type For `residuals()`: `"response"` or `"working"`, the response less the fitted value;
 #'   `"pearson"` or `"deviance"`, that times the root of the weight; `"scaled.pearson"`, that over
 #'   [sigma()]; or `"partial"`, the response residual plus the curve. For `weights()`: `"prior"` or
-#'   `"working"`, which are the same.
+#'   `"working"`, which are the same. Under a family they are all as for [glm()], and `"deviance"` is the default.
 #' @param complete Whether to keep coefficients that are `NA`.
 #' @param ... Not accepted, except by `print()` and `nobs()`, which ignore it.
 #' @return What these generics return for [lm()], but an unweighted fit has weights of 1. If the
@@ -36,7 +36,7 @@ print.addcomp <- function(x, ...) {
 
 # A duration keeps its unit, so that arithmetic with the response is right whatever unit that has.
 in_response_type <- function(values, fit) {
-  if (inherits(fit$model[[1]], "difftime") && !counts_seconds_as_days(fit, 1)) .difftime(values, "days") else values
+  if (inherits(fit$model[[1]], "difftime") && !has_family(fit) && !counts_seconds_as_days(fit, 1)) .difftime(values, "days") else values
 }
 
 # An argument that another class's method obeys must not pass for obeyed.
@@ -119,7 +119,11 @@ fitted.addcomp <- function(object, ...) {
 #' @export
 residuals.addcomp <- function(object, type = "response", ...) {
   accept_no_more("residuals", ...)
+  type <- if (missing(type) && has_family(object)) "deviance" else type
   type <- choice(type, c("response", "working", "pearson", "deviance", "scaled.pearson", "partial"))
+  if (has_family(object)) {
+    return(family_residuals(object, type))
+  }
   raw <- by_row(object, object$residuals)
   switch(type,
     response = ,
@@ -135,9 +139,14 @@ residuals.addcomp <- function(object, type = "response", ...) {
 #' @export
 weights.addcomp <- function(object, type = "prior", ...) {
   accept_no_more("weights", ...)
-  choice(type, c("prior", "working"))
+  if (choice(type, c("prior", "working")) == "working" && has_family(object)) {
+    return(by_row(object, object$working.weights))
+  }
   frame <- fitted_rows(object)
   given <- if (is.null(frame[["(weights)"]])) rep(1, nrow(frame)) else in_days(frame[["(weights)"]])
+  if (has_family(object) && object$family != "cox" && NCOL(frame[[1]]) == 2) {
+    given <- given * rowSums(frame[[1]])
+  }
   by_row(object, replace(given, !stats::complete.cases(frame), NA))
 }
 
@@ -145,7 +154,7 @@ weights.addcomp <- function(object, type = "prior", ...) {
 #' @export
 deviance.addcomp <- function(object, ...) {
   accept_no_more("deviance", ...)
-  sum(residuals(object, "deviance")^2, na.rm = TRUE)
+  if (has_family(object)) member(object, "deviance") else sum(residuals(object, "deviance")^2, na.rm = TRUE)
 }
 
 by_row <- function(fit, values) {

@@ -7,7 +7,8 @@
 #' @param object A fit from [addcomp()].
 #' @param newdata A data frame with every variable that had a value for each row; by default the
 #'   fitted rows. For a term `d$x` it needs the column `x`.
-#' @param type `"response"`, or `"link"` for the sum of the terms.
+#' @param type `"response"`, or `"link"` for the sum of the terms. Under a family that is the default, as for
+#'   [glm()]. For Cox, the response is the relative hazard.
 #' @param se.fit Whether to add standard errors, which allow for the choice of curve.
 #' @param interval,level `"confidence"` adds an interval for the expected response, with this coverage.
 #' @param ... Not accepted.
@@ -23,9 +24,9 @@ predict.addcomp <- function(object, newdata = NULL, type = "response", ...,
   if (identical(type, "terms")) {
     refuse("predict() gives the sum of the terms. For each curve use component() and component_term().")
   }
-  type <- choice(type, c("response", "link"))
+  type <- if (missing(type) && has_family(object)) "link" else choice(type, c("response", "link"))
   limits <- choice(interval, c("none", "confidence"), "interval") == "confidence"
-  if (is.null(newdata) && type == "response" && !se.fit && !limits) {
+  if (is.null(newdata) && type == "response" && !identical(object[["family"]], "cox") && !se.fit && !limits) {
     return(fitted(object))
   }
   rows <- python_rows(object, newdata)

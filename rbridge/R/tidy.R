@@ -72,7 +72,7 @@ glance.addcomp <- function(x, ...) {
 augment.addcomp <- function(x, data = NULL, newdata = NULL, ...) {
   accept_no_more("augment", ...)
   if (!is.null(newdata)) {
-    newdata$.fitted <- unname(predict(x, newdata))
+    newdata$.fitted <- unname(predict(x, newdata, type = "response"))
     return(newdata)
   }
   frame <- fitted_rows(x)

@@ -54,7 +54,7 @@
 \item{type}{For \code{residuals()}: \code{"response"} or \code{"working"}, the response less the fitted value;
 \code{"pearson"} or \code{"deviance"}, that times the root of the weight; \code{"scaled.pearson"}, that over
 \code{\link[=sigma]{sigma()}}; or \code{"partial"}, the response residual plus the curve. For \code{weights()}: \code{"prior"} or
-\code{"working"}, which are the same.}
+\code{"working"}, which are the same. Under a family they are all as for \code{\link[=glm]{glm()}}, and \code{"deviance"} is the default.}
 }
 \value{
 What these generics return for \code{\link[=lm]{lm()}}, but an unweighted fit has weights of 1. If the

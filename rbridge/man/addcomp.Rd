@@ -12,6 +12,7 @@ addcomp(
   subset = NULL,
   na.action = stats::na.exclude,
   ...,
+  family = "gaussian",
   noise = "auto",
   knots = NULL
 )
@@ -21,7 +22,8 @@ addcomp(
 
 \item{data}{A data frame, tibble or list. Other variables come from the formula's environment.}
 
-\item{target}{The name of the variable whose curve is wanted; by default that of the first \code{s()}.}
+\item{target}{The name of the variable whose curve is wanted; by default that of the first \code{s()}.
+A family in this place is taken as \code{family}.}
 
 \item{weights}{Precision weights, looked up in \code{data}. Rows of weight zero are left out.}
 
@@ -34,6 +36,10 @@ fitted values and residuals hold \code{NA} in their places.}
 variance; \code{workers}, the most threads to use; and for
 \code{method = "select"}, \code{collection} (see \code{\link[=model_collection]{model_collection()}}), \code{theta}, \code{penalty} and \code{assume}.}
 
+\item{family}{An object, its function or its name: \code{gaussian}, \code{binomial}, \code{poisson}, \code{quasibinomial},
+\code{quasipoisson}, \code{Gamma("log")}, \code{mgcv::nb()} or \code{"negbin"}, and \code{mgcv::cox.ph()} or \code{"cox"}. Links are
+logit and log. The response may be \code{cbind(yes, no)}, or \code{Surv()} with \code{strata()} among the terms.}
+
 \item{noise}{\code{"auto"}, \code{"equal"}, \code{"heteroscedastic"}, \code{\link[=noise_clustered]{noise_clustered()}}, \code{\link[=noise_serial]{noise_serial()}},
 \code{\link[=noise_survey]{noise_survey()}} or \code{\link[=noise_ar1]{noise_ar1()}}.}
 
@@ -44,7 +50,7 @@ term the first and last are its period, and two alone leave the cells to be chos
 An object of class \code{addcomp}, which \code{\link[=saveRDS]{saveRDS()}} can store.
 }
 \description{
-Estimates the curve of one exposure, adjusted for the other terms of a Gaussian additive model,
+Estimates the curve of one exposure, adjusted for the other terms of an additive model,
 without backfitting and without a smoothness setting.
 }
 \section{Terms}{

@@ -20,7 +20,8 @@
 \item{newdata}{A data frame with every variable that had a value for each row; by default the
 fitted rows. For a term \code{d$x} it needs the column \code{x}.}
 
-\item{type}{\code{"response"}, or \code{"link"} for the sum of the terms.}
+\item{type}{\code{"response"}, or \code{"link"} for the sum of the terms. Under a family that is the default, as for
+\code{\link[=glm]{glm()}}. For Cox, the response is the relative hazard.}
 
 \item{...}{Not accepted.}
 

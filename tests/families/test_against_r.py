@@ -125,3 +125,18 @@ def test_survival_curves_equal_survfit():
     np.testing.assert_allclose(
         fit.survival(DATA[:4], [0.5, 3, 12.5]).T.to_numpy().ravel(), theirs[-1], rtol=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "peers"),
+    [
+        ("binomial", "cbind(yes, no) ~ s(x, df=5) + g", 3),
+        ("poisson", "count ~ s(x, df=5) + s(v, df=4) + offset(log(exposure))", 3),
+        ("cox", "Surv(amount, event) ~ s(x, df=5) + v + strata(centre)", 1),
+    ],
+)
+def test_compare_takes_families(family, formula, peers):
+    from addcomp.r import compare
+
+    table = compare(formula, DATA, family=family).table
+    assert (table["max"].iloc[1 : 1 + peers] < 1e-3).all(), table

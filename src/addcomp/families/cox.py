@@ -53,7 +53,7 @@ class Cox(Family):
         rows = gathered(source)
         *start, stop, _ = rows.outcome
         sets = RiskSets.of(
-            start[0] if start else None, stop, self.observed(rows) == 1, _stratum(rows, strata)
+            start[0] if start else None, stop, self.observed(rows) == 1, stratum_of(rows, strata)
         )
         return replace(self, rows=rows, strata=strata, sets=sets, added=None)
 
@@ -130,7 +130,7 @@ class Cox(Family):
     def baselines(self, rows: Rows, link: Floats) -> tuple[Baseline, ...]:
         """Return Efron's estimate of the cumulative hazard in each stratum of the rows."""
         sets, step = self._sets, self._hazards(rows, link)[2].step * np.exp(-link.max())
-        numbers, examples = np.unique(_stratum(rows, self.strata), return_index=True)
+        numbers, examples = np.unique(stratum_of(rows, self.strata), return_index=True)
         ranges = map(slice, sets.strata.searchsorted(numbers), sets.strata.searchsorted(numbers, "right"))
         return tuple(
             Baseline(
@@ -156,7 +156,8 @@ def _events(status: Floats) -> Floats:
     return status - 1 if status.max() == 2 and status.min() >= 1 else status
 
 
-def _stratum(rows: Rows, strata: tuple[int, ...]) -> Indices:
+def stratum_of(rows: Rows, strata: tuple[int, ...]) -> Indices:
+    """Number the combinations of the factors at the positions `strata`."""
     number = np.zeros(len(rows), np.intp)
     for codes in (rows.codes[position] for position in strata):
         number = np.unique(number * (int(codes.max()) + 1) + codes, return_inverse=True)[1]

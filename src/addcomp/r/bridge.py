@@ -23,6 +23,7 @@ from addcomp.inputs.text import Label
 from addcomp.r import reports
 from addcomp.results.bins import binned
 from addcomp.results.fit import Fit
+from addcomp.results.sample import lined_up
 from addcomp.results.smooths import Smooths, named_smooth
 
 TAG = ".type"
@@ -70,7 +71,11 @@ def to_r(value: Any) -> Any:
     """Return dictionaries, lists, arrays and scalars only."""
     if isinstance(value, pd.DataFrame):
         table = value if isinstance(value.index, pd.RangeIndex) else value.reset_index()
-        return {TAG: "data.frame", "columns": to_r(dict(table.items())), "attributes": dict(value.attrs)}
+        return {
+            TAG: "data.frame",
+            "columns": to_r({str(name): column for name, column in table.items()}),
+            "attributes": dict(value.attrs),
+        }
     if isinstance(value, pd.Series | pd.Index):
         return _column(pd.Series(value))
     if is_dataclass(value):
@@ -151,7 +156,7 @@ def _with_terms(state: bytearray, labels: tuple[str, ...] | None, **request: Any
 
 
 def _described(fit: Fit) -> dict[str, Any]:
-    names = ("response", "method", "nobs", "sigma2", "rho")
+    names = ("response", "method", "nobs", "sigma2", "rho", "family", "theta")
     return {
         **reports.described_curve(fit),
         **{name: getattr(fit, name) for name in names},
@@ -163,7 +168,14 @@ def _described(fit: Fit) -> dict[str, Any]:
 
 def _fit(**arguments: Any) -> dict[str, Any]:
     fit = addcomp.fit(**arguments)
-    return {**_described(fit), "fitted.values": fit.fitted, "residuals": fit.residuals}
+    rows, sample = {"fitted.values": fit.fitted, "residuals": fit.residuals}, fit._rows("residuals")
+    if sample.working is not None:
+        names = ("working.residuals", "working.weights")
+        rows |= {
+            name: lined_up(values, sample.kept) for name, values in zip(names, sample.working, strict=True)
+        }
+        rows["deviance.residuals"] = fit.deviance_residuals
+    return _described(fit) | rows
 
 
 def _member(state: Any, member: str, **arguments: Any) -> Any:

@@ -15,7 +15,11 @@ from addcomp.arrays import Floats
 from addcomp.design.overview import knot_names
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.extras import require
+from addcomp.families import family_named
+from addcomp.families.cox import stratum_of
+from addcomp.families.family import Family
 from addcomp.inputs.prepare import prepare
+from addcomp.inputs.responses import NUMBERS
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.terms import Smooth, Terms
 from addcomp.noise import noise_model
@@ -68,7 +72,7 @@ class Comparison:
             if curve.notna().any():
                 ax.plot(x, curve, style, linewidth=2.2 if name == "addcomp" else 1.3, label=name)
         ax.set_xlabel(self.fit.target, parse_math=False)
-        ax.set_ylabel(f"Effect on {self.fit.response}", parse_math=False)
+        ax.set_ylabel(f"Effect on {self.fit._model.family.link_label(self.fit.response)}", parse_math=False)
         ax.legend(frameon=False)
         return ax
 
@@ -78,6 +82,7 @@ def compare(
     data: Any,
     target: str | None = None,
     *,
+    family: str = "gaussian",
     weights: Any = None,
     backfitting: Mapping[str, float] | None = None,
     **options: Any,
@@ -90,21 +95,29 @@ def compare(
 
     Parameters
     ----------
-    formula, data, target, weights, **options
+    formula, data, target, family, weights, **options
         As in `addcomp.fit`, for data in memory. The `options` do not reach the peers.
     backfitting : mapping, optional
         Arguments of ``gam::gam.control``, such as ``{"bf.maxit": 500}``.
     """
+    known = family_named(family)
     with warnings.catch_warnings(action="ignore", category=AddcompWarning):  # The fit repeats them.
         roles: dict[str, Any] = noise_model(options.get("noise", "auto")).roles()  # Their gaps drop rows too.
-        prepared = prepare(formula, data, target=target, weights=weights, **roles)
+        prepared = prepare(
+            formula,
+            data,
+            target=target,
+            weights=weights,
+            accepted=known.accepted if known else NUMBERS,
+            **roles,
+        )
     rows, terms = prepared.data, prepared.schema.terms
     if not isinstance(rows, Rows) or terms.target.by is not None:
         raise AddcompError("compare takes one curve and data in memory. Collect the rows of one group first.")
     if terms.random:
         raise AddcompError(f"compare takes no random effects. Remove {terms.random[0].label}, or absorb it.")
     start = time.perf_counter()
-    fit = fitting.fit(formula, data, target, weights=weights, **options)
+    fit = fitting.fit(formula, data, target, family=family, weights=weights, **options)
     seconds = time.perf_counter() - start
 
     variable = terms.target.variables[0]
@@ -113,7 +126,9 @@ def compare(
     grid = pd.Index(fit.curve()["x"], name=fit.target)
     at = np.concatenate([values, prepared.schema.to_numbers(variable, grid).clip(*_limits(terms, values))])
     ours = fit.component(prepared.schema.from_numbers(variable, at))
-    arguments = _model(terms, rows, fit.knots), at, dict(backfitting or {})
+    model = _model(terms, rows, fit.knots) | {"family": fit.family}
+    model["columns"] |= _response(known, rows, prepared.schema.recipe.strata) if known else {}
+    arguments = model, at, dict(backfitting or {})
     peers = as_python(script("peers.R")["fit_peers"](*map(as_r, arguments)))
 
     on_rows, on_grid, absent = slice(len(values)), slice(len(values), None), np.full(len(at), np.nan)
@@ -162,6 +177,15 @@ def _model(terms: Terms, rows: Rows, knots: dict[str, Floats]) -> dict[str, Any]
             parametric.append(name := f"linear{index}_{level}")
             columns[name] = value if linear.factor is None else value * (rows.codes[linear.factor] == level)
     return {"columns": columns, "factors": list(factors), "smooths": smooths, "parametric": parametric}
+
+
+def _response(family: Family, rows: Rows, strata: tuple[int, ...]) -> dict[str, Any]:
+    """Return the columns that stand for the response of a family."""
+    columns = {"response": family.observed(rows)} | ({} if rows.offset is None else {"shift": rows.offset})
+    if not family.rowwise:
+        columns |= dict(zip(("time", "start"), rows.outcome[-2::-1], strict=False))
+        columns["stratum"] = stratum_of(rows, strata) + 1.0
+    return columns
 
 
 def _in_period(x: Floats, period: tuple[float, float] | None) -> Floats:

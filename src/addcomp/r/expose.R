@@ -6,15 +6,15 @@ expose <- function(answer) {
     do.call(ask, c(list("member", state = fit$state, member = name), in_fitted_units(list(...), fit)))
   }
   functions <- list(
-    addcomp_fit = function(formula, data, ..., knots = NULL) {
+    addcomp_fit = function(formula, data, ..., family = "gaussian", knots = NULL) {
       data <- readable(data)
       model <- read_model(formula, data, knots)
-      fit <- ask("fit", formula = model$text, data = data, knots = model$knots, ...)
+      fit <- ask("fit", formula = model$text, data = data, family = family_name(family), knots = model$knots, ...)
       c(fit, list(prototypes = if (is.list(data)) lapply(data, prototype)))
     },
     addcomp_component = function(fit, at = NULL, ...) member(fit, "curve", at = at, ...),
     addcomp_test = function(fit, hypothesis = "zero", ...) member(fit, "test", hypothesis = hypothesis, ...),
-    addcomp_predict = function(fit, newdata) member(fit, "predict", new_data = newdata),
+    addcomp_predict = function(fit, newdata, ...) member(fit, "predict", new_data = newdata, ...),
     addcomp_summary = function(fit) ask("summary", state = fit$state),
     addcomp_member = member,
     addcomp_select = function(y, collection, ...) ask("select", Y = y, collection = collection, ...),

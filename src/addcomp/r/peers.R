@@ -57,15 +57,27 @@ has_penalty <- function(model) {
 }
 
 formula_of <- function(model, smooths, functions = list()) {
-  terms <- c(smooths, lapply(model$parametric, as.name))
-  formula <- call("~", quote(response), Reduce(function(a, b) call("+", a, b), terms))
+  terms <- c(smooths, lapply(model$parametric, as.name), if (!is.null(model$columns$shift)) quote(offset(shift)))
+  left <- if (model$family == "cox") quote(cbind(time, stratum)) else quote(response)
+  formula <- call("~", left, Reduce(function(a, b) call("+", a, b), terms))
   stats::as.formula(formula, list2env(functions, parent = asNamespace("stats")))
 }
 
 penalised <- function(model, data, fitter, settings) {
   formula <- formula_of(model, lapply(model$smooths, mgcv_term))
   knots <- do.call(c, lapply(model$smooths, function(term) lapply(term$knots, as.vector)))
-  eval(as.call(c(fitter, formula, data = quote(data), weights = quote(weights), list(knots = knots), settings)))
+  if (model$family == "cox") {
+    if (!is.null(data$start) || any(data$weights != 1)) {
+      stop("mgcv's cox.ph has no start times or weights")
+    }
+    data$weights <- data$response
+  }
+  settings <- c(list(knots = knots, family = family_of(model)), settings)
+  eval(as.call(c(fitter, formula, data = quote(data), weights = quote(weights), settings)))
+}
+
+family_of <- function(model) {
+  switch(model$family, negbin = mgcv::nb(), cox = mgcv::cox.ph(), gamma = stats::Gamma("log"), match.fun(model$family)())
 }
 
 mgcv_term <- function(term) {
@@ -84,8 +96,11 @@ backfitted <- function(model, data, control) {
   knots <- do.call(c, lapply(model$smooths, `[[`, "knots"))
   functions <- list(s = gam::s, lo = gam::lo, fixed = fixed, knots = knots)
   formula <- formula_of(model, lapply(model$smooths, gam_term), functions)
-  control <- do.call(gam::gam.control, control)
-  eval(as.call(c(quote(gam::gam), formula, data = quote(data), weights = quote(weights), list(control = control))))
+  if (model$family %in% c("negbin", "cox")) {
+    stop("gam has no negative binomial or Cox model")
+  }
+  settings <- list(control = do.call(gam::gam.control, control), family = family_of(model))
+  eval(as.call(c(quote(gam::gam), formula, data = quote(data), weights = quote(weights), settings)))
 }
 
 gam_term <- function(term) {
@@ -107,9 +122,10 @@ gam_term <- function(term) {
 # A smoother for gam's backfitting loop: least squares on the cubic splines with these knots.
 fixed <- function(x, knots) {
   splines <- function(x) splines::splineDesign(as.vector(knots), as.vector(x), outer.ok = TRUE)
-  factored <- NULL # Once, since the weights of a Gaussian model stay the same in every sweep.
+  factored <- weighted <- NULL # The weights stay the same from sweep to sweep.
   smoother <- function(x, y, w, xeval = NULL) {
-    if (is.null(factored)) {
+    if (!identical(w, weighted)) {
+      weighted <<- w
       factored <<- qr(sqrt(w) * splines(x))
     }
     if (is.null(xeval)) {
