@@ -37,10 +37,12 @@ def test_staircases_are_weighed_by_bayes_rule(monkeypatch):
     monkeypatch.setattr(partitions, "PRIORS", priors)
     points, mean_square, logs, curves, cuts = scatter(0.7), 0.5, [], [], []
     y, precision, share = points.y, points.precision, (STARTS[2:] - STARTS[:-2]) / 80
-    log_level = -np.log(2 * np.pi * (mean_square + 40 / precision.sum())) / 2
+    noise = np.diff(STARTS) / np.add.reduceat(precision, STARTS[:-1])
+    noise = np.max([noise[:-1], noise[1:], np.full(3, 40 / precision.sum())], axis=0)
+    log_level = -np.log(2 * np.pi * (mean_square + noise)) / 2
     for prior, cut in product(priors, map(np.array, product([False, True], repeat=3))):
         odds, runs = prior.jumps * share, [slice(*ends) for ends in pairwise([0, *STARTS[1:-1][cut], 40])]
-        log_prior = np.log(prior.weight * np.prod(odds**cut / (1 + odds))) + cut.sum() * log_level
+        log_prior = np.log(prior.weight * np.prod(odds**cut / (1 + odds))) + cut @ log_level
         logs.append(log_prior + sum(log_marginal(y[run], precision[run]) for run in runs))
         levels = np.array([np.average(y[run], weights=precision[run]) for run in runs])
         curves.append(levels[np.append(0, cut.cumsum())] - np.average(y, weights=precision))

@@ -20,7 +20,7 @@ from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.ties import tied_groups
 from addcomp.noise.time_series import MOST_ROWS, time_series, time_variables
 from addcomp.projection.adjustment import Adjustment
-from addcomp.tolerances import TINY
+from addcomp.tolerances import ROUNDING, TINY
 
 FEWEST_CLUSTERS = 20
 """Levels from which a factor is tried as the clusters. Fewer are treatments more often than units."""
@@ -46,6 +46,8 @@ class Automatic(Unequal):
 
     def revised(self, source: Source, adjustment: Adjustment, overview: Overview) -> NoiseModel:
         """Return clusters if the slope's scores show them; else the best supported kind of shared noise."""
+        if adjustment.joint.variance < ROUNDING:  # Rounding errors are alike in many ways.
+            return self
         if clusters := _clusters(source, adjustment, overview):
             return clusters
         shared = (*time_series(source, adjustment, overview), *tied_groups(source, adjustment, overview))
@@ -55,8 +57,10 @@ class Automatic(Unequal):
         """Model the variances. The order of the rows changes no number, and can only give a warning."""
         noise = super().fitted(source, adjustment, known)
         squares, products, variance = adjustment.profile.in_order
-        matters = products > EVIDENCE * np.sqrt(variance) and 2 * products > 2 * (MATERIAL - 1) * squares
-        return replace(noise, warning=ORDER_WARNING) if matters else noise
+        # Effects fitted to runs of rows make their scores alike too.
+        products -= squares * (adjustment.moments.rows / adjustment.joint.spare - 1) / 2
+        matters = products > EVIDENCE * np.sqrt(variance) and products > (MATERIAL - 1) * squares
+        return replace(noise, warning=ORDER_WARNING) if matters and noise.variance > ROUNDING else noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +97,10 @@ def _clusters(source: Source, adjustment: Adjustment, overview: Overview) -> Fou
     best, largest = None, MATERIAL
     for (name, _, grouping), table in zip(candidates, tables, strict=True):
         groups = GroupTallies(*table)
-        excess = groups.products.sum()
-        effect = 1 + excess / (groups.squares.sum() + TINY)
+        # Centring both residuals in a group of m rows alone gives products of 1 / (m - 1) times the squares.
+        centring = (groups.squares * groups.squared_weight / np.maximum(groups.pairs, groups.squared_weight + TINY)).sum()
+        excess = groups.products.sum() - centring
+        effect = 1 + excess / (groups.squares.sum() + centring + TINY)
         if excess > EVIDENCE * np.sqrt(groups.variances.sum()) and effect > largest:
             numbers = ((groups.weight > 0).cumsum() - 1).astype(np.int32)
             best, largest = FoundClusters(name, grouping=partial(_renumbered, grouping, numbers)), effect

@@ -1,6 +1,6 @@
 """Independent rows, with one variance or with unequal ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,11 +34,10 @@ class Unequal(NoiseModel):
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Estimate the variances from the residuals' tallies."""
-        rows, (variance, degrees) = RowVariance.of(adjustment), adjustment.variance(known)
-        close, robust = (
-            known or _close_variance(adjustment, rows),
-            self.always or varies_with_covariates(adjustment),
-        )
+        rows = replace(RowVariance.of(adjustment), nominal=known is not None)
+        variance, degrees = adjustment.variance(known)
+        close = known or _close_variance(adjustment, rows)
+        robust = self.always or (known is None and varies_with_covariates(adjustment))
         working = None
         if not rows.is_constant:
             raw = weighted_gram(source, adjustment.layout, adjustment.moments, rows)

@@ -4,7 +4,7 @@ A row's noise is its own part plus a shared part with correlation matrix K. With
 scores have covariance ``own * B' V B + shared * B' U K U B``, where U holds each row's weight.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,8 @@ class Shared(NoiseModel):
         own, shared, degrees = self.parts(adjustment)
         share = shared / (own + shared)
         own, shared = (own, shared) if known is None else (known * (1 - share), known * share)
-        rows, robust = RowVariance.of(adjustment, between=True), varies_with_covariates(adjustment)
+        rows = replace(RowVariance.of(adjustment, between=True), nominal=known is not None)
+        robust = known is None and varies_with_covariates(adjustment)
         products, gram = self.products(source, adjustment, _Raised(rows)), adjustment.moments.gram
         if not rows.is_constant:
             gram = weighted_gram(source, adjustment.layout, adjustment.moments, rows)

@@ -42,12 +42,14 @@ LEVEL_OF_TESTS = 0.001
 class RowVariance:
     """v for each sub-cell of each curve, with mean 1 over the rows, and b as the `sampling` share.
 
-    `ceiling` is an upper confidence limit for the mean variance among close neighbours.
+    `ceiling` is an upper confidence limit for the mean variance among close neighbours. If the variance is
+    `nominal`, known beforehand or from a family, no row is taken to have less.
     """
 
     relative: list[Floats]
     sampling: float
     ceiling: float
+    nominal: bool = False
 
     @classmethod
     def of(cls, adjustment: Adjustment, *, between: bool = False) -> "RowVariance":
@@ -81,14 +83,19 @@ class RowVariance:
         """Return each row's ``var(w e) / variance``."""
         weights = layout.weights(rows)
         local = np.concatenate(self.relative)[layout.design(rows).subcells()]
-        return np.asarray(local * weights * (1 + self.sampling * (weights - 1)))
+        return weights * self._at_least_nominal(local * (1 + self.sampling * (weights - 1)))
 
     def of_means(self, tallies: list[Tallies]) -> list[Floats]:
         """Return, for each sub-cell, its weight times the variance of its mean, over ``variance``."""
         return [
-            local * (1 + self.sampling * (each.squared_weight / (each.weight + TINY) - 1))
+            self._at_least_nominal(
+                local * (1 + self.sampling * (each.squared_weight / (each.weight + TINY) - 1))
+            )
             for local, each in zip(self.relative, tallies, strict=True)
         ]
+
+    def _at_least_nominal(self, relative: Floats) -> Floats:
+        return np.maximum(relative, 1) if self.nominal else relative
 
 
 class _Runs(NamedTuple):

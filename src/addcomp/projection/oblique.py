@@ -8,7 +8,7 @@ import numpy as np
 from addcomp.arrays import Floats, Indices
 from addcomp.linear_algebra import cholesky, independent, root, solve, submatrix, whiten
 from addcomp.projection.joint import Joint, penalised_factor
-from addcomp.tolerances import RANK
+from addcomp.tolerances import RANK, ROUNDING
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,9 @@ class Projection:
         if self.covariance is None or self.meat is None:
             return None
         # A ridge at the rounding level stands in for a pseudo-inverse, and is continuous in the data.
-        ridge = RANK / 10 * (self.meat.diagonal() @ self.adjusted**2).max() * np.eye(len(self.score))
-        return solve(cholesky(self.covariance + ridge), self.information).T
+        sizes = self.meat.diagonal()
+        ridge = RANK / 10 * sizes[self.own].max() + ROUNDING / 100 * (sizes @ self.adjusted**2).max()
+        return solve(cholesky(self.covariance + ridge * np.eye(len(self.score))), self.information).T
 
     def weigh(self, scores: Floats) -> Floats:
         """Turn scores into slopes of the log-likelihood of the curve's coefficients."""
