@@ -130,6 +130,14 @@ def test_clustered_errors_are_the_sandwich_of_generalised_least_squares(data):
     assert fit.coefficients.loc["v", "se"] == pytest.approx(variance**0.5, rel=1e-6)
 
 
+def test_counts_on_the_edge_of_overdispersion_settle():
+    for seed in range(12):
+        rng, group = np.random.default_rng(seed), np.arange(1000) // 5
+        counts = rng.poisson(np.exp(rng.normal(size=200)[group] + 0.2 * rng.normal(size=1000) - 0.5))
+        data = {"y": counts, "x": rng.normal(size=1000), "id": group}
+        assert 0.6 < addcomp.fit("y ~ s(x) + (1 | id)", data, family="poisson").variances.variance[0] < 1.5
+
+
 def by_group(seed, curve, groups, size=10):
     rng, group = np.random.default_rng(seed), np.arange(groups * size) // size
     x = rng.uniform(-2, 2, groups)[group]

@@ -1,12 +1,13 @@
 """Whether the response varies more than its family allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from addcomp.families.census import Outcomes
 from addcomp.families.family import Dispersion, Family
 from addcomp.families.working import Working
+from addcomp.tolerances import NEGLIGIBLE
 
 OVERDISPERSED = 2.33
 """Standard errors by which the dispersion must exceed 1: the 1% point. Less hardly moves a test's size."""
@@ -36,6 +37,12 @@ class DispersionRule:
         if kind is not Dispersion.FREE and (nominal or single):
             kind = Dispersion.FREE if outcomes.weighted and not nominal else Dispersion.FIXED
         return cls(kind, declared, single and outcomes.weighted > 0)
+
+    def decided(self, dispersion: float) -> "DispersionRule":
+        """Stop testing, given the last `dispersion`. It and random effects can explain the same excess."""
+        if self.kind is not Dispersion.TESTED:
+            return self
+        return replace(self, kind=Dispersion.FREE if dispersion > 1 + NEGLIGIBLE else Dispersion.FIXED)
 
     def known(self, working: Working, rows: int, edf: float) -> float | None:
         """Return the dispersion, or None if the noise model is to find it from the residuals.

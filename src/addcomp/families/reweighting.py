@@ -122,6 +122,8 @@ class _Scoring:
         layout, before, start = self._layout, self.working, self._coefficients
         moments = self._first if self._joint is None else before.moments(layout, self._rows)
         if self._random is not None:
+            if not tune and self._joint is not None:
+                self._rule = self._rule.decided(self._joint.variance * layout.mean_weight)
             moments = self._random.moments(moments, self._joint, self._variance())
         self._joint = joint = self._fit(moments, tune)
         self._step = step = joint.coefficients - start
