@@ -1,6 +1,5 @@
 """The two ways in: a formula with a table, and arrays."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp.errors import AddcompError, AddcompWarning
+from addcomp.errors import AddcompError
 from addcomp.families import family_named
 from addcomp.families.barren import without_barren_levels
 from addcomp.inputs.prepare import Prepared, prepare, prepare_arrays
@@ -18,7 +17,6 @@ from addcomp.inputs.responses import NUMBERS
 from addcomp.noise import Noise, noise_model
 from addcomp.problem import Problem
 from addcomp.results.fit import Fit
-from addcomp.solution import Solution
 
 
 def fit(
@@ -136,6 +134,4 @@ def _fit(
         prepared, family, name, options, model_of_noise, common.knots or {}, common.sigma2, common.workers
     )
     result, others = problem.solve()
-    if isinstance(solution := result[1], Solution) and solution.noise.warning:
-        warnings.warn(solution.noise.warning, AddcompWarning, stacklevel=3)
     return Fit(*result, others)

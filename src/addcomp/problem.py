@@ -1,6 +1,8 @@
 """A model with its rows and options: solved for its target, and later for any other smooth term."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from addcomp.design.overview import knot_names
-from addcomp.errors import AddcompError
+from addcomp.design.overview import Known, knot_names
+from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.estimators import Method
 from addcomp.families.family import Family
 from addcomp.families.solving import solve_family
@@ -24,7 +26,7 @@ from addcomp.results.family import family_results
 from addcomp.results.grid import with_stretches
 from addcomp.results.means import with_population
 from addcomp.results.model import Model
-from addcomp.results.sample import Sample, predictions, with_residuals
+from addcomp.results.sample import Sample, Sampled, predictions, with_residuals
 from addcomp.results.smooths import Result, Smooths
 from addcomp.solution import Request, solve_model
 
@@ -41,6 +43,7 @@ class Problem:
     knots: Mapping[str, ArrayLike]
     sigma2: float | None
     workers: int | None
+    marginals: Known | None = None
 
     @property
     def source(self) -> Source:
@@ -55,24 +58,20 @@ class Problem:
         """
         source = self.source
         watched = source if isinstance(source, InMemory) else Fingerprinted(**vars(source))
-        result = self._solve_on(watched)
+        kept = replace(self, marginals={} if isinstance(source, InMemory) else None)
+        result = kept._solve_on(watched)
         if not any(len(term.variables) == 1 for term in self.prepared.schema.terms.smooths):
             return result, Smooths(result)
-        kept = replace(self, knots={name: np.array(edges) for name, edges in self.knots.items()})
-        again = partial(kept._solve_each, _witness(watched, result))
+        kept = replace(kept, knots={name: np.array(edges) for name, edges in self.knots.items()})
+        again = _Again(kept, _witness(watched, result))
         return result, Smooths(result, solve=again, in_memory=isinstance(source, InMemory))
 
-    def _solve_each(
-        self, unchanged: Callable[[], bool], terms: Sequence[Smooth]
-    ) -> Iterator[Callable[[], Result]]:
-        if not unchanged():
-            raise AddcompError(
-                f"The data have been changed since the fit, so {terms[0].label} cannot be estimated from the "
-                "same rows. Fit again, or ask for the terms before changing the data."
-            )
-        return (partial(self._with_target(term)._solve_on, self.source) for term in terms)
+    def solve_term(self) -> Result:
+        """Return the result for a `Component`. The rows must be ours: residuals are left until needed."""
+        return self._solve_on(self.source, whole=False)
 
-    def _with_target(self, target: Smooth) -> "Problem":
+    def with_target(self, target: Smooth) -> "Problem":
+        """Return the problem that `addcomp.fit` would have made for another target."""
         schema = self.prepared.schema
         before = schema.terms
         smooths = tuple(term for term in before.as_typed if term != target)
@@ -88,10 +87,11 @@ class Problem:
             self, prepared=replace(self.prepared, schema=replace(schema, terms=after)), knots=knots
         )
 
-    def _solve_on(self, source: Source) -> Result:
+    def _solve_on(self, source: Source, *, whole: bool = True) -> Result:
         schema, kept = self.prepared.schema, self.prepared.kept
         method = Method.named(self.method, self.options, schema.terms.target)
-        request = Request(schema, method, self.noise, self.knots, self.sigma2)
+        request = Request(schema, method, self.noise, self.knots, self.sigma2, self.marginals)
+        sample: Sampled
         with serial_blas():
             if self.family is not None:
                 solved = solve_family(source, request, self.family)
@@ -99,11 +99,39 @@ class Problem:
             else:
                 solution, adjustment = solve_model(source, request)
                 model = Model.of(schema, self.method, solution, adjustment)
-                model, sample = replace(model, family=least_squares(source, solution.overview)), None
+                sample = None
                 if isinstance(source, InMemory):
-                    sample = Sample.of(model, source, kept, self.prepared.offset)
-                model = with_residuals(model, sample, source)
-            return Result(with_population(with_stretches(model, solution), source), solution, sample)
+                    sample = partial(Sample.of, model, source, kept, self.prepared.offset)
+                if whole:
+                    sample = sample() if callable(sample) else None
+                    model = replace(model, family=least_squares(source, solution.overview))
+                    model = with_residuals(model, sample, source)
+            model = with_population(with_stretches(model, solution), source)
+        if solution.noise.warning:
+            warnings.warn(solution.noise.warning, AddcompWarning, stacklevel=5)
+        return Result(model, solution, sample)
+
+
+class _Again:
+    """Solves a `problem` for other targets. Rows in memory are checked once and copied; files every time."""
+
+    def __init__(self, problem: Problem, unchanged: Callable[[], bool]) -> None:
+        self.problem: Problem = problem
+        self.unchanged: Callable[[], bool] | None = unchanged
+
+    def __call__(self, terms: Sequence[Smooth]) -> Iterator[Callable[[], Result]]:
+        if self.unchanged is not None:
+            if not self.unchanged():
+                raise AddcompError(
+                    f"The data have been changed since the fit, so {terms[0].label} cannot be estimated from "
+                    "the same rows. Fit again, or ask for a term before changing the data."
+                )
+            prepared = self.problem.prepared
+            if isinstance(prepared.data, Rows):
+                rows = deepcopy(prepared.data)
+                own = replace(prepared, data=rows, offset=deepcopy(prepared.offset))
+                self.problem, self.unchanged = replace(self.problem, prepared=own), None
+        return (self.problem.with_target(term).solve_term for term in terms)
 
 
 def _witness(source: InMemory | Fingerprinted, result: Result) -> Callable[[], bool]:
@@ -111,7 +139,7 @@ def _witness(source: InMemory | Fingerprinted, result: Result) -> Callable[[], b
     if isinstance(source, Fingerprinted):
         return partial(_has_fingerprint, source, source.taken[0])
     model, sample = result.model, result.sample
-    if model.family.ratio or model.dropped_terms or sample is None:
+    if model.family.ratio or model.dropped_terms or not isinstance(sample, Sample):
         return partial(_has_fingerprint, source, Fingerprint.of(source.rows))
     # Every term has an unshrunk part, so the residuals vouch for its columns at no cost to the fit.
     return partial(_has_residuals, source, model, sample, _roles(source.rows))

@@ -11,7 +11,7 @@ from addcomp.arrays import Floats
 from addcomp.averaging.sides import given_cuts
 from addcomp.design.jumps import JUMP_KNOTS, with_jumps
 from addcomp.design.layout import Layout
-from addcomp.design.overview import Overview, knot_names, plan_layout
+from addcomp.design.overview import Known, Overview, knot_names, plan_layout
 from addcomp.estimate import Estimate
 from addcomp.estimators import RELATED, Method
 from addcomp.inputs.rows import Source
@@ -47,6 +47,7 @@ class Request:
     noise: NoiseModel
     knots: Mapping[str, ArrayLike]
     sigma2: float | None
+    marginals: Known | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,9 @@ def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]
     """Run the stages in order."""
     terms = request.schema.terms
     source = request.noise.arrange(source, terms)
-    overview = source.whole(partial(Overview.of, terms, request.schema.dates), "quantiles")
+    overview = source.whole(
+        partial(Overview.of, terms, request.schema.dates, known=request.marginals), "quantiles"
+    )
     layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
     return solve_on(source, request, layout, plan_of(request, overview))
 

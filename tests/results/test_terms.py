@@ -40,7 +40,9 @@ def test_arrays_that_were_changed_in_place_are_noticed(tmp_path, family, change)
         np.random.default_rng(1).uniform(1, 2, (2, 300)),
     )
     fit = addcomp.fit_arrays(X, z, weights=weights, family=family)
-    before = fit.term("x1").curve()
+    asked = addcomp.fit_arrays(X, z, weights=weights, family=family)
+    before = addcomp.fit_arrays(X, z, 2, weights=weights, family=family).curve()
+    asked.term("x1")
     if change == "order":
         X[:], z[:], weights[:] = X[::-1].copy(), z[::-1].copy(), weights[::-1].copy()
     else:
@@ -48,7 +50,8 @@ def test_arrays_that_were_changed_in_place_are_noticed(tmp_path, family, change)
     with pytest.raises(AddcompError, match="changed since the fit"):
         fit.term("x2")
     fit.save(tmp_path / "fit")
-    assert_frame_equal(addcomp.load(tmp_path / "fit").term("x1").curve(), before)
+    assert_frame_equal(addcomp.load(tmp_path / "fit").curve(), fit.curve())
+    assert_frame_equal(asked.term("x2").curve(), before, rtol=1e-6)
 
 
 def test_a_streamed_fit_reads_its_file_again_unless_that_has_changed(data, tmp_path):

@@ -30,6 +30,9 @@ MOST_CYCLES = 1e12
 Wrapped = tuple[int, tuple[float, float] | None]
 """A position in ``Rows.numeric``, and the period by which its values are wrapped."""
 
+Known = dict[tuple[Wrapped, int], Marginal]
+"""Marginals by their variable and their number of quantiles."""
+
 
 CURVE_COLUMNS = 1500
 """Columns that all the curves of ``s(x, by=g)`` start from: their joint fit then takes under a second."""
@@ -66,8 +69,14 @@ class Overview:
     dates: frozenset[int]
 
     @classmethod
-    def of(cls, terms: Terms, dates: frozenset[int], rows: Rows, each: Each = map) -> "Overview":
-        """Look over `rows`; `each` maps over the variables, perhaps on threads."""
+    def of(
+        cls, terms: Terms, dates: frozenset[int], rows: Rows, each: Each = map, *, known: Known | None = None
+    ) -> "Overview":
+        """Look over `rows`; `each` maps over the variables, perhaps on threads.
+
+        `known` holds marginals of these very rows, and gains those that are computed.
+        """
+        found = {} if known is None else known
 
         def marginal(variable: Wrapped) -> Marginal:
             values, period = rows.numeric[variable[0]], variable[1]
@@ -76,8 +85,11 @@ class Overview:
                     f"{terms.numeric_labels[variable[0]]} lies so many periods from zero that rounding hides "
                     "its place in the cycle. Check that period= is in its units."
                 )
-            wrapped = values if period is None else period[0] + (values - period[0]) % np.ptp(period)
-            return Marginal.of(wrapped, QUANTILES if variable[0] in detailed else FEW_QUANTILES)
+            key = variable, QUANTILES if variable[0] in detailed else FEW_QUANTILES
+            if key not in found:
+                wrapped = values if period is None else period[0] + (values - period[0]) % np.ptp(period)
+                found[key] = Marginal.of(wrapped, key[1])
+            return found[key]
 
         smooths = (terms.target, *terms.smooths)
         variables = list({(v, term.period): 0 for term in smooths for v in term.variables})

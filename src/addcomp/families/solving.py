@@ -80,7 +80,7 @@ def solve_family(source: Source, request: Request, family: Family) -> Solved:
     source = request.noise.arrange(source, terms)
     family = family.bound(source, schema.recipe.strata)
     rule = DispersionRule.of(family, outcomes, request.sigma2, nominal=isinstance(request.noise, Equal))
-    overview = source.whole(partial(Overview.of, terms, schema.dates), "quantiles")
+    overview = source.whole(partial(Overview.of, terms, schema.dates, known=request.marginals), "quantiles")
     layout = plan_layout(terms, overview, request.method.estimator.basis, request.knots)
     start = Working(source, family, Constant(family.start(outcomes)))
     places = list(barren_places(source, family, layout, schema, outcomes)) if family.event else []

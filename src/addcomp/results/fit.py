@@ -18,7 +18,7 @@ from addcomp.results.family import FamilyResults
 from addcomp.results.groups import effects_table
 from addcomp.results.means import prediction_errors
 from addcomp.results.model import Model
-from addcomp.results.sample import Sample, lined_up, predictions
+from addcomp.results.sample import Sampled, lined_up, predictions
 from addcomp.results.smooths import Result, Smooths, named_smooth
 from addcomp.results.state import Inferred, outside, warn_beyond
 from addcomp.results.surface import Surface
@@ -38,7 +38,7 @@ class Fit(FamilyResults, Component):
     """
 
     def __init__(
-        self, model: Model, inference: Solution | Inferred, sample: Sample | None, smooths: Smooths
+        self, model: Model, inference: Solution | Inferred, sample: Sampled, smooths: Smooths
     ) -> None:
         super().__init__(model, inference, sample)
         self._smooths = smooths

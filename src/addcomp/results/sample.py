@@ -1,5 +1,6 @@
 """The fitted rows' own results, kept for residuals and plots but never saved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -53,6 +54,10 @@ class Sample:
         weights = None if self.weights is None else self.weights[own]
         working = self.working and (self.working[0][own], self.working[1][own])
         return Sample(self.x[own], None, self.fitted[own], self.residuals[own], weights, None, working)
+
+
+Sampled = Sample | Callable[[], Sample] | None
+"""A sample, a way to compute one when it is needed, or none."""
 
 
 def quadratures(solution: Solution, sample: Sample | None) -> list[tuple[Floats, Floats]]:

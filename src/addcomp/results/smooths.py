@@ -11,7 +11,7 @@ from addcomp.inputs.tables import listing
 from addcomp.inputs.terms import Smooth
 from addcomp.inputs.tokens import unquote
 from addcomp.results.model import Model
-from addcomp.results.sample import Sample
+from addcomp.results.sample import Sampled
 from addcomp.results.state import Inferred
 from addcomp.solution import Solution
 
@@ -24,7 +24,7 @@ class Result(NamedTuple):
 
     model: Model
     inference: Solution | Inferred
-    sample: Sample | None
+    sample: Sampled
 
 
 Solver = Callable[[Sequence[Smooth]], Iterator[Callable[[], Result]]]

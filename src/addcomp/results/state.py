@@ -20,7 +20,7 @@ from addcomp.results.estimands import Band, Estimand
 from addcomp.results.means import adjusted_mean, for_means_alone, mean_gap
 from addcomp.results.model import Model
 from addcomp.results.raw import raw_columns, target_numbers
-from addcomp.results.sample import Sample, quadratures
+from addcomp.results.sample import Sample, Sampled, quadratures
 from addcomp.solution import Solution
 
 if TYPE_CHECKING:
@@ -41,8 +41,12 @@ class State:
     Inference is computed from a `Solution` on first use, or else comes ready from a file.
     """
 
-    def __init__(self, model: Model, inference: Solution | Inferred, sample: Sample | None) -> None:
-        self._model, self._inference, self._sample = model, inference, sample
+    def __init__(self, model: Model, inference: Solution | Inferred, sample: Sampled) -> None:
+        self._model, self._inference, self._sampled = model, inference, sample
+
+    @cached_property
+    def _sample(self) -> Sample | None:
+        return self._sampled() if callable(self._sampled) else self._sampled
 
     @cached_property
     def _uncertainty(self) -> Uncertainty:
