@@ -8,7 +8,7 @@ import numpy as np
 from addcomp.arrays import Floats, Indices
 from addcomp.linear_algebra import cholesky, independent, root, solve, submatrix, whiten
 from addcomp.projection.joint import Joint, penalised_factor
-from addcomp.tolerances import RANK, ROUNDING
+from addcomp.tolerances import NEGLIGIBLE, RANK, ROUNDING
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,9 @@ class Projection:
         """``information @ covariance^-1``, on the directions that the data reach; None for white noise."""
         if self.covariance is None or self.meat is None:
             return None
-        # A ridge at the rounding level stands in for a pseudo-inverse, and is continuous in the data.
+        # A faint ridge stands in for a pseudo-inverse, and is continuous in the data.
         sizes = self.meat.diagonal()
-        ridge = RANK / 10 * sizes[self.own].max() + ROUNDING / 100 * (sizes @ self.adjusted**2).max()
+        ridge = NEGLIGIBLE * sizes[self.own].max() + ROUNDING / 100 * (sizes @ self.adjusted**2).max()
         return solve(cholesky(self.covariance + ridge * np.eye(len(self.score))), self.information).T
 
     def weigh(self, scores: Floats) -> Floats:
