@@ -240,3 +240,13 @@ def test_a_covariate_that_jumps_with_the_curve_keeps_its_coefficient_and_error(m
         assert holds(fit.jumps, 3, errors=3.5)
         estimates.append(estimate - least_squares([w, x > 0.3, np.ones(4000)], y)[0][0])
     assert np.abs(estimates).mean() < 0.01  # one row on the wrong side makes 0.15
+
+
+@pytest.mark.parametrize("term", ["s(x, jump=0)", "s(x)"])
+def test_streamed_rows_give_the_same_jump(term, tmp_path):
+    data = cutoff(rows=3000).assign(w=lambda d: (d.x >= 0) + 0.2 * d.v).sort_values("x")
+    for part in range(3):
+        data[1000 * part : 1000 * (part + 1)].to_parquet(tmp_path / f"{part}.parquet")
+    whole, streamed = (addcomp.fit(f"y ~ {term} + w", source).jumps for source in (data, tmp_path))
+    assert len(whole) == 1
+    pd.testing.assert_frame_equal(streamed, whole, rtol=1e-4)

@@ -8,6 +8,8 @@
 #'   fixes an unpenalised cubic spline.
 #' * `s(hour, bs = "cc", period = 24)`: a cycle. As in mgcv, `knots = list(hour = c(0, 24))` can
 #'   give its period.
+#' * `s(x, jump = 0)`, `s(x, kink = c(1, 2))`: places at which the curve may jump, or its slope may. See
+#'   [component_jumps()].
 #' * `s(x, by = g)`: one curve for each level of a factor.
 #' * `te(a, b)`: a surface, which cannot be the target.
 #' * Linear terms, factors, interactions, [poly()] and [offset()], as in [lm()]. All factors,

@@ -1,5 +1,7 @@
 """Where the pieces put their jumps and corners, and how sure they are of each place."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from addcomp.arrays import Floats, Mask
@@ -17,8 +19,9 @@ POSSIBLE = 0.05, 0.25
 SURE_CORNER, WIDEST_CORNER = 0.9, 0.15
 """A corner is reported from this probability, if its interval takes at most this share of the sub-cells."""
 
-PLACE, ZONE = 0.95, 0.995
-"""The shares of a cut's probability in the interval for its place, and in the zone that bands allow for."""
+PLACE, ZONE, IGNORED = 0.95, 0.995, 0.03
+"""The shares of a cut's probability in the interval for its place and in the zone that bands allow for,
+and the probability that both leave out if the cut is more likely absent than present."""
 
 
 def located_cuts(pieces: PiecewiseAverage, weight: float, marginal: Marginal) -> tuple[Cut, ...]:
@@ -29,30 +32,35 @@ def located_cuts(pieces: PiecewiseAverage, weight: float, marginal: Marginal) ->
     found = break_edges(jumps, place, pieces.starts)
     cuts = []
     for order, left in enumerate((jumps, corners)):
-        waiting, tried = ([] if order else found.copy()), np.zeros(len(place), np.bool_)
-        while waiting or (left * ~tried).max() > POSSIBLE[order] / 10:
-            best = waiting.pop() if waiting else int((left * ~tried).argmax())
-            near = np.abs(place - place[best]) <= REACH[order]
-            for other in waiting:
-                near &= np.abs(place - place[best]) < np.abs(place - place[other])
-            tried |= near
-            if (probability := min(float(left[near].sum()), 1.0)) < POSSIBLE[order]:
-                continue
-            spans = [_span(pieces, left * near, best, share) for share in (PLACE, ZONE)]
-            (lower, upper), (before, after) = (_ends(pieces, *span) for span in spans)
-            sure = probability >= SURE_CORNER and float(np.ptp(place[list(spans[0])])) <= WIDEST_CORNER
-            x, reported = (
-                float(pieces.basis.edges[best]),
-                sure if order else best in found,
-            )
-            cuts.append(
-                Cut(order, x, (lower, upper), (before, after), probability, marginal.below(x), reported)
-            )
-            zone = slice(spans[1][0], spans[1][1] + 1)
-            left[zone] = 0
-            if order or best in found:
-                corners[zone] = 0
+        for best, nearby in _peaks(left, place, [] if order else found, order):
+            probability = min(float(nearby.sum()), 1.0)
+            shares = (PLACE, ZONE) if probability > 0.5 else (1 - IGNORED / probability,) * 2
+            (low, high), (first, last) = (_span(pieces, nearby, best, share) for share in shares)
+            sure = probability >= SURE_CORNER and float(place[high] - place[low]) <= WIDEST_CORNER
+            x, reported = float(pieces.basis.edges[best]), sure if order else best in found
+            if reported or 0 < low < high < len(place) - 1:  # otherwise it is only a loose end
+                interval, zone = _ends(pieces, low, high), _ends(pieces, first, last)
+                cuts.append(Cut(order, x, interval, zone, probability, marginal.below(x), reported))
+            left[first : last + 1] = 0
+            if reported:
+                corners[first : last + 1] = 0
     return tuple(sorted(cuts, key=lambda cut: cut.place))
+
+
+def _peaks(left: Floats, place: Floats, found: list[int], order: int) -> Iterator[tuple[int, Floats]]:
+    """Yield the edges `found` and then the likeliest others, each with the probabilities within its reach.
+
+    The caller takes from `left` what each one accounts for.
+    """
+    waiting, tried = found.copy(), np.zeros(len(place), np.bool_)
+    while waiting or (left * ~tried).max() > POSSIBLE[order] / 10:
+        best = waiting.pop() if waiting else int((left * ~tried).argmax())
+        near = np.abs(place - place[best]) <= REACH[order]
+        for other in waiting:
+            near &= np.abs(place - place[best]) < np.abs(place - place[other])
+        tried |= near
+        if left[near].sum() >= POSSIBLE[order]:
+            yield best, left * near
 
 
 def _span(pieces: PiecewiseAverage, probability: Floats, best: int, share: float) -> tuple[int, int]:

@@ -1,14 +1,14 @@
 """The sizes of a curve's jumps and kinks, and bands that allow for the doubt about where they are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Mask
 from addcomp.estimate import Cut
-from addcomp.inference.bands import CHUNK
 from addcomp.inference.uncertainty import Uncertainty
 from addcomp.results import curves
 from addcomp.results.estimands import Band, Estimand
@@ -36,33 +36,37 @@ COLUMNS = ("x", "estimate", "se", "lower", "upper", "x_lower", "x_upper")
 
 @dataclass(frozen=True)
 class Zone:
-    """A stretch from `low` to `high` that may hold a cut, and the free room `below` and `above` it."""
+    """A stretch from `low` to `high` that may hold a cut. Slopes are read over `below` and `above` it."""
 
     low: float
     high: float
     below: float
     above: float
 
+    def holds(self, x: Floats) -> Mask:
+        """Mark the points inside."""
+        return (self.low < x) & (x < self.high)
+
     def continued(self, function: Estimand, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
-        """Return the values and errors at `x` of one side of the function, continued as a line."""
-        end, room = (self.high, self.above) if upper else (self.low, -self.below)
-        points, run = np.array([end, end + room]), (x - end) / room if room else 0 * x
-        weights = np.column_stack([1 - run, run])
-        return weights @ function.value(points), weights @ function.error(points)
+        """Return one side of the function continued as a line to `x`, and its error where it enters."""
+        end, run = (self.high, self.above) if upper else (self.low, -self.below)
+        value, further = function.value(np.array([end, end + run]))
+        slope = (further - value) / run if run else 0.0
+        return value + slope * (x - end), function.error(np.array([end]))[0]
 
 
-def zones(stretches: Iterable[tuple[float, float]], ends: tuple[float, float]) -> list[Zone]:
-    """Return zones, joined where they overlap. Each side's slope is taken over a zone's width."""
+def zones(stretches: Iterable[tuple[float, float]], ends: tuple[float, float], *, sloped: bool) -> list[Zone]:
+    """Join the stretches that overlap. A side's slope is read over a zone's width, if there is half that."""
     joined: list[list[float]] = []
     for low, high in sorted(stretches):
         if joined and low <= joined[-1][1]:
             joined[-1][1] = max(joined[-1][1], high)
         else:
             joined.append([low, high])
-    room = np.diff([ends[0], *np.ravel(joined), ends[1]])[::2].clip(0).tolist()
+    room = np.diff([ends[0], *np.ravel(joined), ends[1]])[::2].tolist()
     return [
-        Zone(low, high, min(high - low, below), min(high - low, above))
-        for (low, high), below, above in zip(joined, room, room[1:], strict=False)
+        Zone(low, high, *(min(high - low, free) * (sloped and free > (high - low) / 2) for free in beside))
+        for (low, high), beside in zip(joined, pairwise(room), strict=True)
     ]
 
 
@@ -70,59 +74,51 @@ def zones(stretches: Iterable[tuple[float, float]], ends: tuple[float, float]) -
 class Doubt:
     """Widens a band to hold wherever in its zone a cut may be: a point there may be on either side.
 
-    The plain pointwise band is left alone, since its variance weighs the two sides by their probability.
+    A pointwise band's variance weighs the two sides by their probability already. So it is widened only
+    for a `derivative`, which has no jumps to weigh, and between a `reference` and a point in the same zone.
     """
 
     zones: list[Zone]
     reference: Floats | None
-    pointwise: bool
+    derivative: bool
 
     def __call__(self, function: Estimand, band: Band, *, simultaneous: bool) -> Band:
         """Return the `band` of a `function`, with its limits moved out to those of each possibility."""
-        if not (simultaneous or self.pointwise):
-            return band
-        lower, upper, x = band.lower.copy(), band.upper.copy(), band.x
-        critical = np.divide(band.upper - band.estimate, band.se, out=np.zeros(len(x)), where=band.se > 0)
-
-        def admit(index: Any, values: Floats, errors: Floats) -> None:
-            half = critical[index] * np.linalg.norm(errors, axis=1)
-            lower[index] = np.minimum(lower[index], values - half)
-            upper[index] = np.maximum(upper[index], values + half)
-
-        for rows in np.array_split(np.flatnonzero(band.se > 0), 1 + len(x) // CHUNK):
-            for zone in self.zones:
-                self._admit_zone(function, zone, x, rows, admit)
+        lower, upper = band.lower.copy(), band.upper.copy()
+        for zone in self.zones:
+            index = np.flatnonzero(zone.holds(band.x) & (band.se > 0))
+            critical = (band.upper - band.estimate)[index] / band.se[index]
+            for values, error in self._possibilities(function, zone, band.x[index], simultaneous):
+                half = critical * np.linalg.norm(error)
+                lower[index] = np.fmin(lower[index], values - half)
+                upper[index] = np.fmax(upper[index], values + half)
         return band._replace(lower=lower, upper=upper)
 
-    def _admit_zone(self, function: Estimand, zone: Zone, x: Floats, rows: Any, admit: Any) -> None:
-        inside = (zone.low < x[rows]) & (x[rows] < zone.high)
-        within, outside, reference = rows[inside], rows[~inside], self.reference
-        for upper in (False, True):
-            values, errors = zone.continued(function, x[within], upper=upper)
-            if reference is None or not zone.low < reference[0] < zone.high:
-                admit(within, values, errors)
-                continue
-            base, base_error = zone.continued(function, reference, upper=upper)
-            admit(within, values - base, errors - base_error)
-            admit(outside, function.value(x[outside]) - base, function.error(x[outside]) - base_error)
-            across = within[(x[within] < reference[0]) == upper]  # the cut lies between the two
-            values, errors = zone.continued(function, x[across], upper=not upper)
-            admit(across, values - base, errors - base_error)
+    def _possibilities(
+        self, function: Estimand, zone: Zone, x: Floats, simultaneous: bool
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the values at `x`, or NaN, and their error, if those points are below the cut; then above."""
+        reference = self.reference
+        for upper in (False, True) if len(x) else ():
+            if reference is not None and zone.holds(reference)[0]:
+                values, error = zone.continued(function, x, upper=upper)
+                base, base_error = zone.continued(function, reference, upper=not upper)
+                yield np.where((x > reference) == upper, values - base, np.nan), error - base_error
+                yield values - zone.continued(function, reference, upper=upper)[0], 0 * error
+            elif simultaneous or self.derivative:
+                yield zone.continued(function, x, upper=upper)
 
 
-def with_doubt(found: Estimand, drawn: Iterable[Curve], quantity: curves.Quantity) -> Estimand:
+def with_doubt(found: Estimand, drawn: list[Curve], quantity: curves.Quantity) -> Estimand:
     """Return a function of the `drawn` curves, whose bands allow for their possible cuts."""
-    drawn, derivative = list(drawn), quantity.derivative
-    cuts = [cut for curve in drawn for cut in curve.finding.cuts if cut.order <= derivative]
-    if all(cut.given for cut in cuts):
-        return found
-    ends = min(curve.ends[0] for curve in drawn), max(curve.ends[1] for curve in drawn)
-    pointwise = bool(derivative) or quantity.reference is not None
-    stretches = []
-    for cut in cuts:
-        margin = SPILL * (ends[1] - ends[0]) * (cut.order < derivative and not cut.given)
-        stretches.append((max(cut.zone[0] - margin, ends[0]), min(cut.zone[1] + margin, ends[1])))
-    return replace(found, doubt=Doubt(zones(stretches, ends), quantity.reference, pointwise))
+    derivative, stretches = quantity.derivative, []
+    first, last = min(curve.ends[0] for curve in drawn), max(curve.ends[1] for curve in drawn)
+    for cut in (cut for curve in drawn for cut in curve.finding.cuts if cut.order <= derivative):
+        low, high = cut.interval if derivative and not cut.given else cut.zone
+        margin = SPILL * (last - first) * (cut.order < derivative and not cut.given)
+        stretches.append((max(low - margin, first), min(high + margin, last)))
+    doubt = Doubt(zones(stretches, (first, last), sloped=not derivative), quantity.reference, derivative > 0)
+    return replace(found, doubt=doubt)
 
 
 def size(model: Model, uncertainty: Uncertainty, index: int, cut: Cut) -> Band:
