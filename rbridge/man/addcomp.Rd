@@ -60,6 +60,8 @@ without backfitting and without a smoothness setting.
 fixes an unpenalised cubic spline.
 \item \code{s(hour, bs = "cc", period = 24)}: a cycle. As in mgcv, \code{knots = list(hour = c(0, 24))} can
 give its period.
+\item \code{s(x, jump = 0)}, \code{s(x, kink = c(1, 2))}: places at which the curve may jump, or its slope may. See
+\code{\link[=component_jumps]{component_jumps()}}.
 \item \code{s(x, by = g)}: one curve for each level of a factor.
 \item \code{te(a, b)}: a surface, which cannot be the target.
 \item Linear terms, factors, interactions, \code{\link[=poly]{poly()}} and \code{\link[=offset]{offset()}}, as in \code{\link[=lm]{lm()}}. All factors,
