@@ -35,8 +35,8 @@ MARKETS = {
 
 R_FITS = {
     "fixest": """fixest::setFixest_nthreads(parallel::detectCores())
-        spline <- splines::bs(d$x, df = 10)
-        call <- quote(fixest::feols(y ~ spline | worker + firm, d, "iid", notes = FALSE))""",
+        d[paste0("b", 1:10)] <- as.data.frame(unclass(splines::bs(d$x, df = 10)))
+        call <- quote(fixest::feols(y ~ b.[1:10] | worker + firm, d, "iid", notes = FALSE))""",
     "bam": """d$id <- factor(d$id); loadNamespace("mgcv")
         call <- quote(mgcv::bam(y ~ s(x) + s(id, bs = "re"), data = d, discrete = TRUE, nthreads = 2))""",
 }
@@ -77,11 +77,11 @@ def timed_fit(formula, folder):
     """Print the seconds, peak bytes and error of one fit to the columns in `folder`."""
     data = pd.DataFrame({path.stem: np.fromfile(path, path.suffix[1:]) for path in Path(folder).iterdir()})
     addcomp.fit(formula, data.head(5000) % 40).curve()  # Imports are not timed, as in R.
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     fit = addcomp.fit(formula, data)
     curve = fit.curve(np.linspace(-1.5, 1.5, 31), reference=0)
     seconds, error = time.perf_counter() - start, np.abs(curve.estimate - np.sin(2 * curve.x)).max()
-    print(json.dumps([seconds, 1024 * int(peak_kilobytes()), error]))
+    print(json.dumps([seconds, time.process_time() - cpu, 1024 * int(peak_kilobytes()), error]))
 
 
 def peak_kilobytes():
@@ -93,21 +93,29 @@ def race(columns, formulas, peer):
     with tempfile.TemporaryDirectory() as folder:
         for name, values in columns.items():
             values.tofile(Path(folder, f"{name}.{values.dtype}"))
-        script = f"""paths <- list.files("{folder}", full.names = TRUE)
+        code = f"""paths <- list.files("{folder}", full.names = TRUE)
             read <- function(p) readBin(p, if (endsWith(p, "int32")) "integer" else "double", {len(values)})
             d <- list2DF(setNames(lapply(paths, read), tools::file_path_sans_ext(basename(paths))))
             {R_FITS[peer]}
-            seconds <- system.time(eval(call))[["elapsed"]]
-            cat(seconds, gsub("\\\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE)))"""
-        Path(folder + ".R").write_text(script)
-        theirs, kilobytes = map(float, output("Rscript", folder + ".R").split()[-2:])
-        Path(folder + ".R").unlink()
-        rows = [[peer, duration(theirs), "", megabytes(1024 * kilobytes), ""]]
+            used <- system.time(eval(call))
+            cat(used[[3]], used[[1]] + used[[2]],
+                gsub("\\\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE)))"""
+        (script := Path(folder + ".R")).write_text(code)
+        theirs, cpu, kilobytes = map(float, output("Rscript", script).split()[-3:])
+        script.unlink()
+        rows = [[peer, duration(theirs), duration(cpu), "", megabytes(1024 * kilobytes), ""]]
         for formula in formulas:
-            seconds, peak, error = json.loads(output(sys.executable, __file__, "fit", formula, folder))
+            seconds, cpu, peak, error = json.loads(output(sys.executable, __file__, "fit", formula, folder))
             shown = formula.replace("|", "\\|")
             rows.append(
-                [shown, duration(seconds), f"{theirs / seconds:.1f}", megabytes(peak), f"{error:.3f}"]
+                [
+                    shown,
+                    duration(seconds),
+                    duration(cpu),
+                    f"{theirs / seconds:.1f}",
+                    megabytes(peak),
+                    f"{error:.3f}",
+                ]
             )
     return rows
 
@@ -213,7 +221,7 @@ def coverage(draws, words):
 
 
 def main(task, size=None, text=""):
-    header = ["Fit", "Time", "Times as fast", "Peak memory", "Largest error"]
+    header = ["Fit", "Time", "CPU time", "Times as fast", "Peak memory", "Largest error"]
     if task == "fit":
         timed_fit(size, text)
     elif task == "workers":

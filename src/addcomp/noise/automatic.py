@@ -110,8 +110,9 @@ def _clusters(source: Source, adjustment: Adjustment, overview: Overview) -> Fou
 def _groupings(layout: Layout, overview: Overview) -> Iterator[tuple[str, int, Grouping]]:
     """Yield the name, count and grouping of each factor with an effect for many levels, and of long times."""
     terms = layout.terms
+    grouping = (*terms.absorbed, *(term.factor for term in terms.random))
     for factor in sorted(
-        {*terms.absorbed, *(t.factor for t in terms.parametric if t.value is None)} - {None}
+        {*grouping, *(t.factor for t in terms.parametric if t.value is None)} - {None}
     ):  # type: ignore[type-var]
         assert factor is not None
         if FEWEST_CLUSTERS <= layout.levels(factor) <= overview.rows / 3:
