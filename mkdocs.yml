@@ -9,6 +9,7 @@ nav:
   - Getting started: index.md
   - Formulas and data: formulas.md
   - Using a fit: fits.md
+  - Reporting results: reporting.md
   - The method: method.md
   - Bands and tests: inference.md
   - Any known noise matrix: framework.md

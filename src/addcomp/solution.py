@@ -12,7 +12,7 @@ from addcomp.averaging.sides import given_cuts
 from addcomp.design.jumps import JUMP_KNOTS, with_jumps
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Known, Overview, knot_names, plan_layout
-from addcomp.estimate import Estimate
+from addcomp.estimate import Error, Estimate
 from addcomp.estimators import RELATED, Method
 from addcomp.inputs.rows import Source
 from addcomp.inputs.schema import Schema
@@ -84,6 +84,11 @@ class Solution:
         """The effective number of parameters, beside any absorbed levels."""
         others = self.joint.leverage[: self.joint.columns.nuisance_size].sum()
         return float(others + sum(estimate.finding.edf for estimate in self.estimates))
+
+    @cached_property
+    def errors(self) -> list[Error]:
+        """The error of each estimate."""
+        return [estimate.error() for estimate in self.estimates]
 
     @cached_property
     def others_factor(self) -> Floats:

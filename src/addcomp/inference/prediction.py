@@ -74,7 +74,7 @@ def _covariance(solution: Solution) -> Floats:
 
     A bias d in the curves' coefficients moves those of the other terms by ``-D d``, as in `error_maps`.
     """
-    count, errors = solution.joint.columns.nuisance_size, [each.error() for each in solution.estimates]
+    count, errors = solution.joint.columns.nuisance_size, solution.errors
     maps, displaced = error_maps(solution, errors, np.eye(count))
     size = len(maps) - count
     moved = np.vstack([np.eye(size), -displaced])

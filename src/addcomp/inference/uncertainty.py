@@ -54,7 +54,7 @@ class Uncertainty:
         stacked: the curves' coefficients, the parametric coefficients, then the curves' heights.
         """
         layout, columns = solution.layout, solution.joint.columns
-        errors, unit = [estimate.error() for estimate in solution.estimates], layout.response.spread
+        errors, unit = solution.errors, layout.response.spread
         names, parametric = parametric_map(layout, columns, solution.gram)
         reported = np.vstack([parametric, level_map(solution.schema, layout, columns, solution.totals)])
         maps, displaced = error_maps(solution, errors, reported)

@@ -25,6 +25,7 @@ from addcomp.results.bins import binned
 from addcomp.results.fit import Fit
 from addcomp.results.sample import lined_up
 from addcomp.results.smooths import Smooths, named_smooth
+from addcomp.results.storage.archive import write
 
 TAG = ".type"
 
@@ -117,7 +118,7 @@ def _column(series: "pd.Series[Any]") -> Any:
 
 def _saved(fit: Fit) -> bytearray:
     with TemporaryDirectory() as folder:
-        fit.save(path := Path(folder, "fit"), terms=False)
+        write(fit._to_save(False), path := Path(folder, "fit"), compress=False)  # saveRDS will.
         return bytearray(path.read_bytes())
 
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from addcomp.results.storage.schema import Saved
     from addcomp.results.summary import Summary
 
 
@@ -276,11 +277,15 @@ class Fit(FamilyResults, Component):
         asked for are always saved.
         """
         from addcomp.results.storage.archive import write
+
+        write(self._to_save(terms), path)
+
+    def _to_save(self, terms: bool | None) -> "Saved":
         from addcomp.results.storage.schema import Saved
 
         others = self._others(self._smooths.to_save(terms))
         saved = (Saved(each.model, *cast("Inferred", each.inference)) for each in others)
-        write(Saved(self._model, *self._inferred, tuple(saved)), path)
+        return Saved(self._model, *self._inferred, tuple(saved))
 
 
 def _restored(own: Result, *others: Result) -> Fit:

@@ -32,7 +32,7 @@ _UNREADABLE = (
 """What zipfile, json, NumPy, the migrations and the checks raise on bytes that are not a fit."""
 
 
-def write(saved: Saved, path: str | os.PathLike[str]) -> None:
+def write(saved: Saved, path: str | os.PathLike[str], *, compress: bool = True) -> None:
     """Write a file of the latest version. A failure leaves any earlier file whole."""
     numbers, vector = Numbers(), io.BytesIO()
     fit = FIT.write(saved, numbers)
@@ -40,10 +40,11 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
     np.save(vector, np.frombuffer(numbers.content, "<f8"), allow_pickle=False)
     if len(tree) + vector.tell() > MAX_FILE_BYTES:
         raise AddcompError(f"The fit takes more than the limit of {MAX_FILE_BYTES:,} bytes for a file.")
+    packing = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes the same fit give the same bytes.
         archive.writestr(zipfile.ZipInfo(TREE), tree, zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo(NUMBERS), vector.getvalue(), zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(NUMBERS), vector.getvalue(), packing)
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
