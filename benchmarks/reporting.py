@@ -108,7 +108,7 @@ GROUPED = {
     "2 groups of 30": {"groups": 2, "rows": 60},
     "3 groups of 200": {},
     "2 groups of 5,000": {"groups": 2, "rows": 10_000},
-    "12 groups of 50": {"groups": 12},
+    "8 groups of 40": {"groups": 8, "rows": 320},
     "x differs by group": {"shift": 1.0},
     "strong signal, x differs": {"shift": 1.0, "signal": 10.0},
     "variance differs by group": {"noise": "unequal"},
@@ -147,7 +147,7 @@ def equal(draws):
     rates = {
         name: {
             kind: np.mean([equal_pvalue(draw, bend, **design) < 0.05 for draw in range(count)])
-            for kind, bend, count in (("size", 0.0, 4 * draws), ("power", 0.5, draws // 2))
+            for kind, bend, count in (("size", 0.0, 4 * draws), ("power", 0.5, draws // 4))
         }
         for name, design in GROUPED.items()
     }

@@ -77,8 +77,9 @@ def test_draws_have_the_curve_as_their_mean_and_its_covariance(data, options):
     assert_allclose(fit.draws(AT, 3, seed=1, **options), draws[:3])
 
 
-def test_the_mean_slope_counts_a_jump_by_the_density_there(data):
-    slope = addcomp.fit("z ~ s(x) + s(w) + g", data).slope().iloc[0]
+@pytest.mark.parametrize("term", ["s(x)", "s(x, jump=0.4)", "s(x, jump=0.4, df=4)"])
+def test_the_mean_slope_counts_a_jump_by_the_density_there(data, term):
+    slope = addcomp.fit(f"z ~ {term} + s(w) + g", data).slope().iloc[0]
     assert slope.lower < 1 + 3 < slope.upper < slope.lower + 2
     assert addcomp.fit("z ~ s(day)", data).slope().attrs["unit"] == "per day"
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from addcomp.arrays import Floats
 from addcomp.design.jumps import JUMP_KNOTS
@@ -12,6 +13,9 @@ from addcomp.projection.target import Target
 
 SPARSE = 2.5
 """Rows below which the rise in a cell of pieces counts as a jump: it may be a ramp between two rows."""
+
+SLIVER = 1e-5
+"""Share of its neighbours' width below which a cell of a spline is part of a jump."""
 
 
 def mean_slope(curve: Piecewise, spread: Spread, target: Target, x: Floats, shares: Floats) -> Floats:
@@ -47,16 +51,15 @@ class _Rows:
 
     def rises(self, part: Part) -> tuple[Floats, Floats]:
         """Return the mean derivatives, and the sums of the jumps in each bin: (bins, functions)."""
-        basis, pieces, shares = part.basis, part.basis.pieces(part.coefficients), self.shares
-        if basis.is_spline:
-            first = basis.edges.searchsorted(basis.jumps)
-            places, sizes = basis.edges[first], pieces[first + JUMP_KNOTS - 1, 0] - pieces[first, 0]
-        else:
-            cell = basis.edges[1:-1].searchsorted(self.x, "right")
-            sparse = np.bincount(cell, shares, basis.cells) * self.count < SPARSE
-            shares = shares * ~sparse[cell]
-            places = np.append(basis.edges[1:-1], (basis.edges[:-1] + np.diff(basis.edges) / 2)[sparse])
-            sizes = np.vstack([pieces[1:, 0] - pieces[:-1].sum(1), pieces[sparse, 1:].sum(1)])
+        basis, pieces = part.basis, part.basis.pieces(part.coefficients)
+        cell, widths = basis.edges[1:-1].searchsorted(self.x, "right"), np.diff(basis.edges)
+        steep = np.bincount(cell, self.shares, basis.cells) * self.count < SPARSE
+        if basis.is_spline:  # It jumps across knots that are all but on top of each other.
+            around = sliding_window_view(np.pad(widths, JUMP_KNOTS), 2 * JUMP_KNOTS + 1).max(1)
+            steep &= widths < SLIVER * around
+        shares = self.shares * ~steep[cell]
+        places = np.append(basis.edges[1:-1], (basis.edges[:-1] + widths / 2)[steep])
+        sizes = np.vstack([pieces[1:, 0] - pieces[:-1].sum(1), pieces[steep, 1:].sum(1)])
         inside = (self.bins[0] < places) & (places < self.bins[-1])
         jumps = np.zeros((len(self.bins) - 1, pieces.shape[2]))
         np.add.at(jumps, self.bins[1:-1].searchsorted(places[inside]), sizes[inside])
