@@ -40,5 +40,7 @@ if __name__ == "__main__":
         "all curves, by a fit each": lambda: [one(target).curve() for target in range(arguments.terms)],
     }
     times = {name: best(call) for name, call in calls.items()}
-    rows = ([name, duration(seconds), f"{seconds / times['one curve']:.1f}"] for name, seconds in times.items())
+    rows = (
+        [name, duration(seconds), f"{seconds / times['one curve']:.1f}"] for name, seconds in times.items()
+    )
     print_table(f"{arguments.terms} curves of {arguments.rows:,} rows", ["", "time", "times one"], rows)

@@ -66,6 +66,8 @@ def adaptive_tests(
     fail where they happen to lack a rare event, so the larger p-value is reported.
     """
     projection, edges = target.projection, target.basis.edges
+    if local is not None and target.rows < degrees < np.inf:  # The variance may be this curve's own.
+        degrees = max(target.rows - target.degrees - 1, 2)
     functions = target.coordinates(target.basis.interpolate(lambda x: alternatives(target, x)))
     nulls = {"zero": functions[:, :0]}
     if not target.basis.periodic:

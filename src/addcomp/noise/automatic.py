@@ -98,7 +98,9 @@ def _clusters(source: Source, adjustment: Adjustment, overview: Overview) -> Fou
     for (name, _, grouping), table in zip(candidates, tables, strict=True):
         groups = GroupTallies(*table)
         # Centring both residuals in a group of m rows alone gives products of 1 / (m - 1) times the squares.
-        centring = (groups.squares * groups.squared_weight / np.maximum(groups.pairs, groups.squared_weight + TINY)).sum()
+        centring = (
+            groups.squares * groups.squared_weight / np.maximum(groups.pairs, groups.squared_weight + TINY)
+        ).sum()
         excess = groups.products.sum() - centring
         effect = 1 + excess / (groups.squares.sum() + centring + TINY)
         if excess > EVIDENCE * np.sqrt(groups.variances.sum()) and effect > largest:

@@ -49,6 +49,7 @@ class Spectrum:
     power: Floats
     counts: Floats
     angle: Floats
+    edge: float
     white: float
     same: float
     next: float
@@ -72,6 +73,7 @@ class Spectrum:
             np.append(np.add.reduceat(periodogram[:last], edges[:-1]) / widths, within),
             np.append(widths * filled.sum() / size, spare / 2),
             np.sqrt(angle[edges[:-1]] * angle[edges[1:] - 1]),
+            float(angle[edges[0]]),
             float(scores @ scores / (squares + TINY) * len(steps)),
             float(mass @ mass),
             float(mass[1:] @ mass[:-1]),
@@ -98,11 +100,20 @@ class Spectrum:
         return Process(float(white), float(serial), rho, float(evidence), float(2 / (doubt + TINY)))
 
     def _shape(self, rho: Floats, angle: Floats) -> Floats:
-        """Return the expected power for a variance of 1, shape (rho, shares, angles)."""
+        """Return the expected power for a variance of 1, shape (rho, shares, angles).
+
+        Gaps and uneven weights spread some of the process evenly over all frequencies, but only of the
+        part that is `left` above the first band's edge.
+        """
         rho = rho[:, None, None]
         density = (1 - rho**2) / (1 - 2 * rho * np.cos(angle) + rho**2)
-        share = SHARES[:, None]
-        return np.asarray((1 - share) * self.white + share * (self.same + self.next * (density - 1)))
+        left, share = (
+            1 - np.arctan((1 + rho) / (1 - rho) * np.tan(self.edge / 2)) * 2 / np.pi,
+            SHARES[:, None],
+        )
+        return np.asarray(
+            (1 - share) * self.white + share * (self.next * density + (self.same - self.next) * left)
+        )
 
     def _deviance(self, rho: Floats) -> tuple[Floats, Floats]:
         """Return ``2 sum(counts * log(expected))`` at the best variance, and that variance: (rho, shares)."""

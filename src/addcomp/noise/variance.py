@@ -21,6 +21,9 @@ from addcomp.tolerances import NEGLIGIBLE, TINY
 CHANGE, TREND = 14.0, 11.0
 """Chi-squares from which the variance is taken to jump, or to drift. Noise reaches each in under 1%."""
 
+LEVEL_CHANGE = 6.6
+"""That from which a level of the target's factor has a variance of its own: the 1% point."""
+
 PRIOR_ROWS = 1.5
 """A stretch is drawn towards the variance around it by this many rows, times the squares' dispersion. For
 rare events that is so many events, and a stretch without any is then not taken to be free of noise."""
@@ -56,12 +59,23 @@ class RowVariance:
         """Estimate b, then v. That is from the noise within runs, unless that `between` them counts too."""
         sampling = _sampling_share(adjustment.profile.overall)
         runs = [_Runs.of(tallies, sampling, between) for tallies in adjustment.tallies]
+        if (
+            len(runs) > 1
+        ):  # A small and noisy level is shrunk too little, and its residuals are small for that.
+            leverage, slices = adjustment.joint.leverage, adjustment.joint.columns.curve_slices
+            left = [
+                (1 - leverage[own].sum() / each.rows.sum()) ** 2
+                for own, each in zip(slices, runs, strict=True)
+            ]
+            runs = [
+                each._replace(degrees=each.degrees * share) for each, share in zip(runs, left, strict=True)
+            ]
         pooled = _Runs(*np.concatenate(runs, axis=1))
         if pooled.degrees.sum() < 1 or pooled.squares.sum() <= 0:
             return cls(adjustment.everywhere(1.0), sampling, np.inf)
         levels = []
-        for own, tallies in zip(runs, adjustment.tallies, strict=True):
-            level = _levels(own, _level_of_curve(own, pooled)) / pooled.mean
+        for index, (own, tallies) in enumerate(zip(runs, adjustment.tallies, strict=True)):
+            level = _levels(own, _level_of_curve(index, runs, pooled)) / pooled.mean
             levels.append(np.maximum(level[own.ends.searchsorted(tallies.count.cumsum())], LOWEST))
         mean = sum(level @ each.count for level, each in zip(levels, adjustment.tallies, strict=True))
         error = np.sqrt(pooled.dispersion / pooled.degrees.sum())
@@ -151,12 +165,21 @@ def _difference(squares: Floats, degrees: Floats, whole: _Runs) -> Floats:
     return np.asarray(np.array([pearson, deviance]) * (sides.min(0) >= 1) / whole.dispersion)
 
 
-def _level_of_curve(own: _Runs, pooled: _Runs) -> float:
+def _level_of_curve(index: int, curves: list[_Runs], pooled: _Runs) -> float:
     """Return one curve's mean variance if it differs from the others', and else that of all."""
-    differs = (
-        _difference(own.squares.sum(keepdims=True), own.degrees.sum(keepdims=True), pooled).min() > TREND / 2
+    if len(curves) == 1:
+        return pooled.mean
+    # The dispersion is that within curves, which the difference itself does not inflate.
+    own, dispersion = (
+        curves[index],
+        sum(each.dispersion * each.rows.sum() for each in curves) / pooled.rows.sum(),
     )
-    return own.drawn_to(pooled.mean, pooled.dispersion) if differs else pooled.mean
+    change = _difference(own.squares.sum(keepdims=True), own.degrees.sum(keepdims=True), pooled).min()
+    return (
+        own.drawn_to(pooled.mean, dispersion)
+        if change * pooled.dispersion > LEVEL_CHANGE * dispersion
+        else pooled.mean
+    )
 
 
 def _levels(runs: _Runs, level: float, *, split: bool = False) -> Floats:

@@ -74,8 +74,8 @@ class Projection:
         if self.covariance is None or self.meat is None:
             return None
         # A faint ridge stands in for a pseudo-inverse, and is continuous in the data.
-        sizes = self.meat.diagonal()
-        ridge = NEGLIGIBLE * sizes[self.own].max() + ROUNDING / 100 * (sizes @ self.adjusted**2).max()
+        rounding = ROUNDING / 100 * (self.meat.diagonal() @ self.adjusted**2).max()
+        ridge = max(NEGLIGIBLE * self.covariance.diagonal().max(), rounding)
         return solve(cholesky(self.covariance + ridge * np.eye(len(self.score))), self.information).T
 
     def weigh(self, scores: Floats) -> Floats:
