@@ -3,8 +3,8 @@
     python benchmarks/family_calibration.py [--draws 400]
 
 "zero" is the share of 5% tests that reject when x has no effect, and "linear" when its effect is a line.
-"breaks" is the share of fits that report one, in a flat, a straight and a bell-shaped curve. "coverage" is the
-mean share of rows inside the 95% band in those. Overdispersed responses have three times their family's variance.
+"breaks" is the share of fits that report one, in a flat, a straight and a bell-shaped curve. "coverage" is
+the mean share of rows inside the 95% band in those. Overdispersion is threefold.
 """
 
 import argparse

@@ -28,14 +28,16 @@ MODELS = {  # The family, mgcv's call, the rows at which it is run, and those at
 
 PEER = """
 arguments <- commandArgs(trailingOnly = TRUE)
-data <- as.data.frame(matrix(readBin(arguments[1], "double", file.size(arguments[1]) / 8), as.numeric(arguments[2])))
+values <- readBin(arguments[1], "double", file.size(arguments[1]) / 8)
+data <- as.data.frame(matrix(values, as.numeric(arguments[2])))
 suppressPackageStartupMessages(library(mgcv))
 model <- reformulate(sprintf("s(V%d, bs = 'cr')", 1:6), "V7")
 fit <- function(data) {
   if (ncol(data) == 8) return(gam(model, cox.ph(), data, weights = V8))
   bam(model, binomial(), data, discrete = TRUE, nthreads = as.numeric(arguments[3]))
 }
-peak <- function() 1024 * as.numeric(gsub("\\\\D", "", grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)))
+status <- function() grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
+peak <- function() 1024 * as.numeric(gsub("[^0-9]", "", status()))
 invisible(c(fit(head(data, 2000)), gc()))
 cat("5", file = "/proc/self/clear_refs")
 before <- peak()
@@ -44,7 +46,7 @@ cat(system.time(fit(data))[["elapsed"]], peak() - before)
 
 
 def simulate(family, rows):
-    """Return the covariates and the response. Survival times have no ties, which is addcomp's slowest case."""
+    """Return the covariates and the response. Survival times have no ties, addcomp's slowest case."""
     X, random = timing.simulate(rows, TERMS)[0], np.random.default_rng(1)
     link = sum(timing.SHAPES[j % len(timing.SHAPES)](X[:, j]) for j in range(TERMS)) / 2
     z = respond(family, link - link.mean() - 1, random)

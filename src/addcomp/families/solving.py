@@ -172,4 +172,5 @@ def _is_fixed(solution: Solution) -> bool:
 
 
 def _moments(given: Source, working: Working, source: Source, layout: Layout, rows: int) -> Moments:
-    return replace(working.moments(layout, rows), centring=Centring.of(given, layout))
+    unevenness = rows * working.sums.squared_information / working.sums.information**2
+    return replace(working.moments(layout, rows), centring=Centring.of(given, layout), unevenness=unevenness)

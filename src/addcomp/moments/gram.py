@@ -30,6 +30,8 @@ class Moments:
         The sums under the user's weights, if W holds working weights.
     risk_sets : RowCentring or None
         The means that `gram` has lost, in a Cox model.
+    unevenness : float
+        The mean square of working weights, which are the precisions of the response and of nothing else.
     """
 
     raw: Floats
@@ -39,6 +41,7 @@ class Moments:
     absorbed: Absorbed | None = None
     centring: Centring | None = None
     risk_sets: RowCentring | None = None
+    unevenness: float = 1.0
 
     @property
     def totals(self) -> Floats:

@@ -14,7 +14,7 @@ from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Residuals
 from addcomp.moments.working import WorkingRows
 from addcomp.noise.clustered import Clustered
-from addcomp.noise.independent import Unequal
+from addcomp.noise.independent import Equal, Unequal
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.ties import tied_groups
@@ -55,7 +55,12 @@ class Automatic(Unequal):
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Model the variances. The order of the rows changes no number, and can only give a warning."""
-        noise = super().fitted(source, adjustment, known)
+        # Where a family fixes each row's variance, the residuals could only estimate it worse.
+        if known and adjustment.moments.centring is not None:
+            noise = Equal().fitted(source, adjustment, known)
+            noise = replace(noise, description="independent rows", independent=noise.local)
+        else:
+            noise = super().fitted(source, adjustment, known)
         squares, products, variance = adjustment.profile.in_order
         # Effects fitted to runs of rows make their scores alike too.
         products -= squares * (adjustment.moments.rows / adjustment.joint.spare - 1) / 2

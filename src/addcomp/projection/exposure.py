@@ -67,7 +67,9 @@ class ExposureFit:
         total = np.einsum("ij,ij->j", functions, products) + TINY
         gains = whiten(screened.factor, columns.from_raw(products)[usable])
         left = np.maximum(total - (gains**2).cumsum(0), NEGLIGIBLE * total)
-        statistics = gains**2 / left * (moments.spare - 1 - np.arange(len(usable)))[:, None]
+        statistics = (
+            gains**2 / left * (moments.spare - 1 - np.arange(len(usable)))[:, None] / moments.unevenness
+        )
         coefficients = np.zeros(len(columns))
         coefficients[usable] = whiten(screened.factor, gains[:, ::2].sum(1), transposed=True)
         residuals = Residuals.centred(functions[:, ::2].sum(1) - columns.to_raw(coefficients), moments)

@@ -126,7 +126,7 @@ def compare(
     grid = pd.Index(fit.curve()["x"], name=fit.target)
     at = np.concatenate([values, prepared.schema.to_numbers(variable, grid).clip(*_limits(terms, values))])
     ours = fit.component(prepared.schema.from_numbers(variable, at))
-    model = _model(terms, rows, fit.knots) | {"family": fit.family}
+    model: dict[str, Any] = _model(terms, rows, fit.knots) | {"family": fit.family}
     model["columns"] |= _response(known, rows, prepared.schema.recipe.strata) if known else {}
     arguments = model, at, dict(backfitting or {})
     peers = as_python(script("peers.R")["fit_peers"](*map(as_r, arguments)))
@@ -181,7 +181,9 @@ def _model(terms: Terms, rows: Rows, knots: dict[str, Floats]) -> dict[str, Any]
 
 def _response(family: Family, rows: Rows, strata: tuple[int, ...]) -> dict[str, Any]:
     """Return the columns that stand for the response of a family."""
-    columns = {"response": family.observed(rows)} | ({} if rows.offset is None else {"shift": rows.offset})
+    columns: dict[str, Any] = {"response": family.observed(rows)} | (
+        {} if rows.offset is None else {"shift": rows.offset}
+    )
     if not family.rowwise:
         columns |= dict(zip(("time", "start"), rows.outcome[-2::-1], strict=False))
         columns["stratum"] = stratum_of(rows, strata) + 1.0
