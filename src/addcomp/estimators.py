@@ -147,6 +147,8 @@ class _Selected:
         if target.basis.jumps and STEPPED in choice.description:
             finding = replace(finding, cuts=_held_cuts(target, variance))
         error = partial(_selection_error, target, choice.coefficients, fixed)
+        if self.may_break and fixed is None and not (target.basis.jumps or target.basis.cuts):
+            error = partial(_error_beside_average, target, choice.coefficients, variance)
         return Estimate(curve, choice.coefficients, finding, error, choice.path)
 
     def breaks(
@@ -164,6 +166,18 @@ def _held_cuts(target: Target, variance: Floats) -> tuple[Cut, ...]:
 
 def _within_k(term: Smooth, most: int) -> int:
     return max(1, most if term.k is None else min(most, term.k - 1))
+
+
+def _error_beside_average(target: Target, coefficients: Floats, variance: Floats) -> Error:
+    """Return the expected error of a smooth model where the curve may have jumps and corners."""
+    averaged = average(target, variance)
+    if len(averaged.curve.parts) == 1:
+        return _selection_error(target, coefficients, None)
+    error, distance = averaged.error(), coefficients - averaged.coefficients
+    apart = Piecewise.of(target.basis, target.span @ coefficients) + averaged.curve * -1.0
+    return replace(
+        error, others=(*error.others, apart), passed_on=error.passed_on + np.outer(distance, distance)
+    )
 
 
 def _selection_error(target: Target, coefficients: Floats, fixed: Floats | None) -> Error:

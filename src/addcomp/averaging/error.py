@@ -37,7 +37,9 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
     smoother = within @ projection.weigh(np.eye(len(within))) * smooth.tempering
     noise = within @ projection.precision @ within * smooth.tempering
     expected = within - noise + between
-    allowance = lowered_at_cuts(target, BIAS_FACTOR * expected, expected)
+    allowance = BIAS_FACTOR * expected
+    if not distance.any():  # A selected model's size at a cut needs the whole allowance.
+        allowance = lowered_at_cuts(target, allowance, expected)
     return Error(smoother, allowance + np.outer(distance, distance))
 
 
