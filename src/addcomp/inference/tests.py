@@ -1,7 +1,8 @@
 """Tests that a curve is zero or a line, adaptive to its smoothness."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.special import fdtrc, fdtri
@@ -63,7 +64,7 @@ def adaptive_tests(
 
     Given the modelled `local` variance of each sub-cell, a test must also hold under the variances that the
     rows themselves show. A model fails where one large residual meets a large leverage, and the rows
-    fail where they happen to lack a rare event, so the larger p-value is reported.
+    fail where they happen to lack a rare event, so each direction gets the larger variance of the two.
     """
     projection, edges = target.projection, target.basis.edges
     if local is not None and target.rows < degrees < np.inf:  # The variance may be this curve's own.
@@ -80,16 +81,30 @@ def adaptive_tests(
         means = projection.whitening @ projection.information @ np.hstack([null, functions])
         vectors = orthonormalise(means / (np.linalg.norm(means, axis=0) + TINY), DISTINCT)
         rotation = vectors[:, null.shape[1] : len(target.filled) - 1].T @ projection.whitening
-        covariances = [None if sandwich is None else rotation @ sandwich @ rotation.T]
-        if local is not None and len(rotation):
-            covariances += [None] * (sandwich is not None) + [
-                _as_the_rows_show(target, null, rotation, local)
-            ]
-        candidates = [
-            minimum_p(hypothesis, rotation @ projection.score, each, degrees) for each in covariances
-        ]
-        results.append(max(candidates, key=lambda result: result.pvalue))
+        scores, robust = (
+            rotation @ projection.score,
+            [rotation @ sandwich @ rotation.T] if sandwich is not None else [],
+        )
+        if local is None or not len(scores):
+            results.append(minimum_p(hypothesis, scores, robust[0] if robust else None, degrees))
+        else:
+            shown = [*robust, _as_the_rows_show(target, null, rotation, local)]
+            guarded = partial(_guarded_sum, scores, shown, target.rows)
+            results.append(minimum_p(hypothesis, scores, None, degrees, sum_of=guarded))
     return tuple(results)
+
+
+def _guarded_sum(scores: Floats, covariances: list[Floats], rows: float, size: int) -> float:
+    """Return the least ``s' C^-1 s`` of the first `size` scores, where C is the identity raised to a covariance.
+
+    An eigenvalue counts as far as it lies beyond the Marchenko-Pastur edge, which chance alone gives.
+    """
+    edge, sums = (1 + np.sqrt(size / rows)) ** 2, []
+    for covariance in covariances:
+        values, vectors = np.linalg.eigh(covariance[:size, :size])
+        values = np.maximum(values, edge)
+        sums.append((scores[:size] @ vectors) ** 2 @ (1 / (values - (edge - 1) * edge / values)))
+    return float(min(sums))
 
 
 def _as_the_rows_show(target: Target, null: Floats, rotation: Floats, local: Floats) -> Floats:
@@ -133,8 +148,12 @@ def minimum_p(
     covariance: Floats | None,
     degrees: float,
     dimensions: Indices = DIMENSIONS,
+    sum_of: Callable[[int], float] | None = None,
 ) -> TestResult:
-    """Calibrate the least weighted p-value of the nested F tests by drawing it under the null."""
+    """Calibrate the least weighted p-value of the nested F tests by drawing it under the null.
+
+    `sum_of` gives the sum of squares of the first so many scores, if that is not the plain one.
+    """
     if not len(scores):
         return TestResult(hypothesis, 0.0, 0, 1.0)
     sizes, first = np.unique(np.minimum(dimensions, len(scores)), return_index=True)
@@ -149,7 +168,9 @@ def minimum_p(
         drawn = means**2 / (covariance**2).cumsum(0).cumsum(1).diagonal()[sizes - 1]
         numerator = 1 / np.maximum(1 / drawn - 1 / (degrees + 1), 1 / sizes)
         denominator, drawn_degrees = degrees * numerator, 1e9
-    statistics = (scores**2).cumsum()[sizes - 1] / means
+    statistics = (
+        (scores**2).cumsum()[sizes - 1] if sum_of is None else np.array([*map(sum_of, sizes)])
+    ) / means
     weighted = fdtrc(numerator, denominator, statistics) / shares
     best = (
         int(weighted.argmin())

@@ -118,9 +118,7 @@ def _groupings(layout: Layout, overview: Overview) -> Iterator[tuple[str, int, G
     """Yield the name, count and grouping of each factor with an effect for many levels, and of long times."""
     terms = layout.terms
     grouping = (*terms.absorbed, *(term.factor for term in terms.random))
-    for factor in sorted(
-        {*grouping, *(t.factor for t in terms.parametric if t.value is None)} - {None}
-    ):  # type: ignore[type-var]
+    for factor in sorted({*grouping, *(t.factor for t in terms.parametric if t.value is None)} - {None}):  # type: ignore[type-var]
         assert factor is not None
         if FEWEST_CLUSTERS <= layout.levels(factor) <= overview.rows / 3:
             yield (

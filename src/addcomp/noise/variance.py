@@ -24,9 +24,8 @@ CHANGE, TREND = 14.0, 11.0
 LEVEL_CHANGE = 6.6
 """That from which a level of the target's factor has a variance of its own: the 1% point."""
 
-PRIOR_ROWS = 1.5
-"""A stretch is drawn towards the variance around it by this many rows, times the squares' dispersion. For
-rare events that is so many events, and a stretch without any is then not taken to be free of noise."""
+PRIOR_EVENTS = 1.5
+"""A quiet stretch is drawn towards the variance around it by the rows that hold this many events."""
 
 LOWEST = 0.01
 """The least local variance, relative to the mean: a stretch without visible noise is not trusted further."""
@@ -148,21 +147,27 @@ class _Runs(NamedTuple):
 
     def drawn_to(self, level: float, dispersion: float) -> float:
         """Return the mean, shrunk towards a higher `level` as the noise in the squares warrants."""
-        prior = PRIOR_ROWS * dispersion
+        prior = PRIOR_EVENTS / _event_rate(dispersion)
         return max(self.mean, float((self.squares.sum() + prior * level) / (self.degrees.sum() + prior)))
 
 
 def _difference(squares: Floats, degrees: Floats, whole: _Runs) -> Floats:
     """Return two chi-squares of some parts' variance against that of the rest of the `whole`: (2, parts).
 
-    They are Pearson's statistic and the gamma deviance, over the dispersion. The first is the fair one
-    when a part has too few large residuals, and the second when it has too many, so both must be large.
+    The second is the gamma deviance over the dispersion. It overrates a quiet side if the noise comes
+    in rare events, so the first is -2 log of the chance that such a side has no event at all.
     """
     total, mean = whole.degrees.sum(), whole.mean + TINY
     sides = np.array([degrees, total - degrees]).clip(NEGLIGIBLE)
     means = np.array([squares, whole.squares.sum() - squares]).clip(TINY) / mean / sides
-    pearson, deviance = (sides * (means - 1) ** 2).sum(0), -2 * (sides * np.log(means + TINY)).sum(0)
-    return np.asarray(np.array([pearson, deviance]) * (sides.min(0) >= 1) / whole.dispersion)
+    deviance = -2 * (sides * np.log(means + TINY)).sum(0) / whole.dispersion
+    no_event = -2 * np.where(means[0] < 1, *sides) * np.log1p(NEGLIGIBLE - _event_rate(whole.dispersion))
+    return np.asarray(np.array([no_event, deviance]) * (sides.min(0) >= 1))
+
+
+def _event_rate(dispersion: float) -> float:
+    """Return about the share of rows that carry the noise: 1 if it is normal, and p for events of rate p."""
+    return float((2 / dispersion) ** (4 / 3))
 
 
 def _level_of_curve(index: int, curves: list[_Runs], pooled: _Runs) -> float:
