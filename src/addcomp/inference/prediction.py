@@ -9,6 +9,7 @@ from addcomp.arrays import Floats
 from addcomp.framework.orthonormal import gram_root
 from addcomp.inference.slopes import mean_slope
 from addcomp.inference.uncertainty import Uncertainty, error_maps, mapped_covariance
+from addcomp.linear_algebra import whiten
 from addcomp.solution import Solution
 from addcomp.tolerances import ROUNDING, TINY
 
@@ -51,6 +52,8 @@ def _raw_factor(solution: Solution) -> Floats:
     covariance = _covariance(solution)
     scale = np.sqrt(np.abs(covariance.diagonal())) + TINY**0.5
     root = scale[:, None] * gram_root(covariance / scale / scale[:, None], ROUNDING)[0].T
+    others = slice(columns.nuisance_size)
+    root[others] = whiten(solution.others_factor, root[others], transposed=True)
     factor = np.zeros((layout.size, root.shape[1]))
     for block, own in zip(columns.blocks, columns.slices, strict=True):
         factor[block.raw] = block.matrix @ root[own]
@@ -73,9 +76,11 @@ def _covariance(solution: Solution) -> Floats:
     """Return the covariance of the joint fit's coefficients, with the curves' allowance for bias.
 
     A bias d in the curves' coefficients moves those of the other terms by ``-D d``, as in `error_maps`.
+    Theirs are given as ``L'b``, with L the factor of their Gram matrix. That of b itself is too
+    ill-conditioned to form where a surface has empty corners.
     """
     count, errors = solution.joint.columns.nuisance_size, solution.errors
-    maps, displaced = error_maps(solution, errors, np.eye(count))
+    maps, displaced = error_maps(solution, errors, solution.others_factor.T)
     size = len(maps) - count
     moved = np.vstack([np.eye(size), -displaced])
     covariance = mapped_covariance(solution, maps, exact=errors[0].exact)

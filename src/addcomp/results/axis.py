@@ -71,7 +71,8 @@ class _RawLocator(Locator):
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
-        return self.raw.ticks(low, high, TICKS)
+        # Matplotlib counts room for labels of three characters, and these are longer.
+        return self.raw.ticks(low, high, min(max(self.axis.get_tick_space() * 2 // 3, 2), TICKS))
 
 
 def _number(value: float, digits: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from addcomp._kernels.moments import Design
-from addcomp.arrays import Floats
+from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError
 from addcomp.extras import require
 from addcomp.inference.bands import CHUNK
@@ -25,6 +25,9 @@ SIDE = 60
 
 NEAR = 0.05
 """Share of each variable's range within which a point must have a sub-cell with rows, to be near the data."""
+
+VAGUE = 5.0
+"""Multiple of the median error among the rows beyond which a point would only swamp the colours."""
 
 
 class Surface:
@@ -60,10 +63,10 @@ class Surface:
         points = self._grid() if at is None else self._points(at)
         names = zip("xy", variables, points, strict=True)
         table: dict[str, Any] = {name: schema.from_numbers(v, values) for name, v, values in names}
-        estimate, se, near = self._values(points)
+        estimate, se = self._values(points)
         half = stdtrit(self._degrees, (1 + checked_level(level)) / 2) * se
         table |= {"estimate": estimate, "se": se, "lower": estimate - half, "upper": estimate + half}
-        return pd.DataFrame(table | {"near_data": near > 0})
+        return pd.DataFrame(table | {"near_data": self._near(points, se)})
 
     def plot(self, ax: "Axes | None" = None, *, se: bool = False, **style: Any) -> "Axes":
         """Draw the surface, or its standard error `se`, as a map that is blank far from the data.
@@ -74,8 +77,8 @@ class Surface:
         from addcomp.results.pages import plot_map
 
         x, y = self._grid()
-        estimate, errors, near = self._values([x, y])
-        shown = np.where(near > 0, errors if se else estimate, np.nan)
+        estimate, errors = self._values([x, y])
+        shown = np.where(self._near([x, y], errors), errors if se else estimate, np.nan)
         grids = [each.reshape(SIDE, SIDE) for each in (x, y, shown)]
         return plot_map(self._model, self._term, grids, ax, style, se=se)
 
@@ -97,8 +100,8 @@ class Surface:
         return points
 
     def _values(self, points: list[Floats]) -> Floats:
-        """Return the estimates, their errors, and the occupied sub-cells near each point: (3, points)."""
-        coefficients, values = self._model.others[self._columns], np.empty((3, len(points[0])))
+        """Return the estimates and their errors, shape (2, points)."""
+        coefficients, values = self._model.others[self._columns], np.empty((2, len(points[0])))
         for start in range(0, len(points[0]), CHUNK):
             chunk = [each[start : start + CHUNK] for each in points]
             count = len(chunk[0])
@@ -106,13 +109,17 @@ class Surface:
             design.add_smooth(self._bases, chunk, None, 1)
             design.add_group_sums(np.arange(count, dtype=np.int32), np.ones(count), padded)
             errors = np.linalg.norm(padded[:, :-3] @ self._factor, axis=1)
-            values[:, start : start + CHUNK] = padded[:, :-3] @ coefficients, errors, self._near(chunk)
+            values[:, start : start + CHUNK] = padded[:, :-3] @ coefficients, errors
         return values
 
-    def _near(self, points: list[Floats]) -> Floats:
-        within = []
-        for x, basis, count in zip(points, self._bases, self._occupied.shape, strict=True):
+    def _near(self, points: list[Floats], errors: Floats) -> Mask:
+        """Mark the points that have rows close by, and an error like that among the rows."""
+        within, centres = [], []
+        sides = zip(points, self._bases, self._occupied.shape, self._occupied.nonzero(), strict=True)
+        for x, basis, count, filled in sides:
             edges = np.interp(np.linspace(0, basis.cells, count + 1), np.arange(basis.cells + 1), basis.edges)
             reach = NEAR * np.ptp(edges)
             within.append((edges[:-1] - reach <= x[:, None]) & (x[:, None] <= edges[1:] + reach))
-        return np.asarray((within[0] @ self._occupied * within[1]).sum(1))
+            centres.append((edges[filled] + edges[filled + 1]) / 2)
+        close = (within[0] @ self._occupied * within[1]).any(1)
+        return np.asarray(close & (errors <= VAGUE * np.median(self._values(centres)[1])))
