@@ -10,6 +10,7 @@ nav:
   - Formulas and data: formulas.md
   - Using a fit: fits.md
   - Reporting results: reporting.md
+  - Odds, rates and hazards: families.md
   - The method: method.md
   - Bands and tests: inference.md
   - Any known noise matrix: framework.md

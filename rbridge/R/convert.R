@@ -96,13 +96,15 @@ family_name <- function(family) {
   }
   is_object <- inherits(family, "family")
   given <- if (is_object) family$family else family
-  if (is_object && (identical(family$n.theta, 0) || grepl("(", given, fixed = TRUE)) && grepl("^negative", tolower(given))) {
+  is_negbin <- is_object && startsWith(tolower(given), "negative")
+  if (is_negbin && !isTRUE(family$n.theta > 0)) {
     refuse("The negative binomial's theta is always estimated. Use mgcv::nb() or \"negbin\", without theta.")
   }
   name <- if (is.character(given) && length(given) == 1) unname(family_spellings[tolower(given)]) else NA
   if (is.na(name)) {
     known <- toString(unique(family_spellings))
-    refuse("The family ", if (is.character(given)) toString(given) else "given", " is not available. Use one of ", known, ".")
+    shown <- if (is.character(given)) toString(given) else "given"
+    refuse("The family ", shown, " is not available. Use one of ", known, ".")
   }
   link <- c(family_links[names(family_links) == name], "log")[[1]]
   if (is_object && family$link != link) {

@@ -28,10 +28,11 @@ survival_times <- function(time, time2, event, ...) {
 }
 
 with_survival_times <- function(formula, env) {
-  if (length(formula) == 3 && head_of(formula[[2]]) == "Surv") list2env(list(Surv = survival_times), parent = env) else env
+  is_survival <- length(formula) == 3 && identical(deparse1(as.list(formula[[2]])[[1]]), "Surv")
+  if (is_survival) list2env(list(Surv = survival_times), parent = env) else env
 }
 
-# Returns the frame with a plain matrix for a response of several columns, and the function that Python needs round it.
+# Returns the frame with a plain matrix for a response of several columns, and the function that wraps it in Python.
 read_response <- function(frame, family) {
   response <- frame[[1]]
   type <- attr(response, "type")

@@ -32,7 +32,8 @@ dot_columns <- function(formula, data, reserved) {
     return(NULL)
   }
   variables <- as.list(attr(stats::terms(formula, allowDotAsName = TRUE), "variables"))[-1]
-  wrapped <- Filter(function(v) head_of(v) %in% c(smooth_functions, "offset", "strata", "factor", "as.factor"), variables)
+  wrappers <- c(smooth_functions, "offset", "strata", "factor", "as.factor")
+  wrapped <- Filter(function(v) head_of(v) %in% wrappers, variables)
   groups <- lapply(Filter(function(v) head_of(v) %in% bars, variables), function(v) v[[length(v)]])
   wrapped <- c(wrapped, groups)
   free <- setdiff(names(data), c(unlist(lapply(wrapped, all.vars)), reserved))
@@ -156,7 +157,8 @@ python_formula <- function(model, columns, form = NULL) {
   terms <- vapply(model$members, function(i) paste(vapply(model$parts[i], spell_part, ""), collapse = ":"), "")
   absorbed <- vapply(model$members, function(i) identical(model$parts[[i[1]]]$head, ".absorbed"), NA)
   right <- paste(if (any(!absorbed)) terms[!absorbed] else "1", collapse = " + ")
-  left <- if (is.null(form)) spell(model$inputs[[1]], TRUE) else sprintf("%s(%s)", form, toString(quoted(names(columns[[1]]))))
+  several <- sprintf("%s(%s)", form, toString(quoted(names(columns[[1]]))))
+  left <- if (is.null(form)) spell(model$inputs[[1]], TRUE) else several
   paste(left, "~", paste(c(right, terms[absorbed]), collapse = " | "))
 }
 

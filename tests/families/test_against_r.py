@@ -59,7 +59,10 @@ def assert_agrees(fit, theirs):
 )
 def test_it_equals_glm(family, r_family, response, more, weights, method):
     formula = f"{response} ~ s(x, df=5) + v + g {more}"
-    fit = addcomp.fit(formula, DATA, family=family, weights=weights, method=method)
+    noise = (
+        "equal" if weights == "w" else "auto"
+    )  # These weights are not precisions, and the default sees it.
+    fit = addcomp.fit(formula, DATA, family=family, weights=weights, method=method, noise=noise)
     call = f"glm({response} ~ B + v + g {more}, {r_family}, d, weights = {weights or 'NULL'}, {CONTROL})"
     theirs = in_r(call, fit, "c(fit$deviance, fit$null.deviance, fitted(fit), residuals(fit))")
     assert_agrees(fit, theirs)

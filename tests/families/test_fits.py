@@ -164,3 +164,37 @@ def test_overdispersion_widens_the_band_by_default():
     )
     assert (allowed.curve(AT).se / nominal.curve(AT).se).between(1.1, 2.2).all()
     assert "Dispersion" in str(allowed.summary())
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+def test_an_absorbed_factor_equals_its_indicators(family):
+    formula = MODELS[family].replace("s(x) + s(v) + g", "s(x, df=4) + v")
+    absorbed, plain = (
+        addcomp.fit(formula + end, DATA, family=family, noise="equal") for end in (" | g", " + g")
+    )
+    np.testing.assert_allclose(absorbed.curve(AT), plain.curve(AT), rtol=1e-5)
+
+
+def test_cox_names_what_to_use_for_an_absorbed_factor_and_for_ar1():
+    with pytest.raises(addcomp.AddcompError, match=r"strata\(g\)"):
+        addcomp.fit("Surv(stop, event) ~ s(x) | g", DATA, family="cox")
+    with pytest.raises(addcomp.AddcompError, match="Use Serial"):
+        fitted("cox", noise=addcomp.AR1())
+
+
+@pytest.mark.filterwarnings("ignore::addcomp.AddcompWarning")
+@pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
+def test_with_30_events_the_test_keeps_its_level_and_some_power(family):
+    def rejects(seed, slope):
+        random = np.random.default_rng(seed)
+        X = random.uniform(size=(500, 2))
+        rate = 0.06 * np.exp(slope * (X[:, 0] - 0.5) + X[:, 1] - 0.5)
+        time = random.exponential(1 / rate)
+        clumped, censored = random.negative_binomial(rate / 2, 1 / 3), np.c_[np.minimum(time, 1), time < 1]
+        fit = addcomp.fit_arrays(
+            X, {"binomial": time < 1, "poisson": clumped, "cox": censored}[family], family=family
+        )
+        return fit.test().pvalue < 0.05
+
+    assert np.mean([rejects(seed, 0) for seed in range(80)]) <= 0.1
+    assert np.mean([rejects(seed, 4) for seed in range(10)]) >= 0.5

@@ -57,7 +57,8 @@ has_penalty <- function(model) {
 }
 
 formula_of <- function(model, smooths, functions = list()) {
-  terms <- c(smooths, lapply(model$parametric, as.name), if (!is.null(model$columns$shift)) quote(offset(shift)))
+  offset <- if (!is.null(model$columns$shift)) quote(offset(shift))
+  terms <- c(smooths, lapply(model$parametric, as.name), offset)
   left <- if (model$family == "cox") quote(cbind(time, stratum)) else quote(response)
   formula <- call("~", left, Reduce(function(a, b) call("+", a, b), terms))
   stats::as.formula(formula, list2env(functions, parent = asNamespace("stats")))
@@ -77,7 +78,12 @@ penalised <- function(model, data, fitter, settings) {
 }
 
 family_of <- function(model) {
-  switch(model$family, negbin = mgcv::nb(), cox = mgcv::cox.ph(), gamma = stats::Gamma("log"), match.fun(model$family)())
+  switch(model$family,
+    negbin = mgcv::nb(),
+    cox = mgcv::cox.ph(),
+    gamma = stats::Gamma("log"),
+    match.fun(model$family)()
+  )
 }
 
 mgcv_term <- function(term) {
