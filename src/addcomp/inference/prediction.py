@@ -9,7 +9,7 @@ from addcomp.arrays import Floats
 from addcomp.framework.orthonormal import gram_root
 from addcomp.inference.slopes import mean_slope
 from addcomp.inference.uncertainty import Uncertainty, error_maps, mapped_covariance
-from addcomp.linear_algebra import whiten
+from addcomp.linear_algebra import root, whiten
 from addcomp.solution import Solution
 from addcomp.tolerances import ROUNDING, TINY
 
@@ -51,12 +51,15 @@ def _raw_factor(solution: Solution) -> Floats:
     columns, layout = solution.joint.columns, solution.layout
     covariance = _covariance(solution)
     scale = np.sqrt(np.abs(covariance.diagonal())) + TINY**0.5
-    root = scale[:, None] * gram_root(covariance / scale / scale[:, None], ROUNDING)[0].T
+    correlation = covariance / scale / scale[:, None]
+    # A two-way sandwich may be indefinite, which the quicker Cholesky factor would magnify.
+    thin = gram_root(correlation, ROUNDING)[0].T if solution.sandwich is None else root(correlation)
+    thin *= scale[:, None]
     others = slice(columns.nuisance_size)
-    root[others] = whiten(solution.others_factor, root[others], transposed=True)
-    factor = np.zeros((layout.size, root.shape[1]))
+    thin[others] = whiten(solution.others_factor, thin[others], transposed=True)
+    factor = np.zeros((layout.size, thin.shape[1]))
     for block, own in zip(columns.blocks, columns.slices, strict=True):
-        factor[block.raw] = block.matrix @ root[own]
+        factor[block.raw] = block.matrix @ thin[own]
     if solution.schema.recipe.form == "Surv":  # The linear predictor has a mean of 0.
         return _centred(factor, solution.totals, layout.constant)
     if not layout.terms.absorbed:
