@@ -5,8 +5,19 @@ A panel's row fills one cache line, so each entry of a matrix serves all its col
 
 from dispatch cimport hot
 
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define addcomp_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define addcomp_prefetch(address)
+    #endif
+    """
+    void prefetch "addcomp_prefetch"(const void* address) noexcept nogil
+
 cdef enum:
     WIDTH = 8
+    AHEAD = 16  # rows of a wide table that are fetched before they are needed
 
 PANEL = WIDTH
 
@@ -28,24 +39,52 @@ cdef inline void gather(const Sparse* matrix, Py_ssize_t row, const double* x, d
             total[r] += matrix.values[k] * entry[r]
 
 
-cdef hot multiply(const Sparse* plain, const Sparse* factor, const double* x, double* out) noexcept nogil:
-    cdef Py_ssize_t row
+cdef inline void scatter(
+    const Sparse* matrix, Py_ssize_t row, const double* total, double* out
+) noexcept nogil:
     cdef int k, r
-    cdef double total[WIDTH]
     cdef double values[WIDTH]
     cdef double* entry
+    for k in range(matrix.starts[row], matrix.starts[row + 1]):
+        entry = out + WIDTH * <Py_ssize_t>matrix.columns[k]
+        for r in range(WIDTH):
+            values[r] = entry[r] - matrix.values[k] * total[r]
+        for r in range(WIDTH):
+            entry[r] = values[r]
+
+
+cdef hot multiply(const Sparse* plain, const Sparse* factor, const double* x, double* out) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef int r
+    cdef double total[WIDTH]
     for row in range(plain.rows):
         gather(plain, row, x, total)
         for r in range(WIDTH):
             out[WIDTH * row + r] = total[r]
     for row in range(factor.rows):
         gather(factor, row, x, total)
-        for k in range(factor.starts[row], factor.starts[row + 1]):
-            entry = out + WIDTH * <Py_ssize_t>factor.columns[k]
+        scatter(factor, row, total, out)
+    return 0
+
+
+cdef hot exchange(
+    const Sparse* factor, double* table, Py_ssize_t pitch, int count, double* panel, bint transposed
+) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef int r
+    cdef double total[WIDTH]
+    for row in range(factor.rows):
+        if row + AHEAD < factor.rows:
+            prefetch(table + pitch * (row + AHEAD))
+            prefetch(table + pitch * (row + AHEAD) + count - 1)
+        if transposed:
             for r in range(WIDTH):
-                values[r] = entry[r] - factor.values[k] * total[r]
-            for r in range(WIDTH):
-                entry[r] = values[r]
+                total[r] = table[pitch * row + r] if r < count else 0.0
+            scatter(factor, row, total, panel)
+        else:
+            gather(factor, row, panel, total)
+            for r in range(count):
+                table[pitch * row + r] -= total[r]
     return 0
 
 
@@ -127,3 +166,14 @@ def apply(plain, factor, const double[:, ::1] x, double[:, ::1] out):
         raise ValueError("the shapes do not agree")
     with nogil:
         multiply(&p, &f, &x[0, 0], &out[0, 0])
+
+
+def subtract(factor, double[:, ::1] table, Py_ssize_t first, double[:, ::1] panel, bint transposed):
+    """Subtract ``F panel`` from the `table`'s columns from `first`, or ``F'`` times them from the `panel`."""
+    cdef Sparse f = view(factor)
+    cdef Py_ssize_t pitch = table.shape[1]
+    if factor.shape != (table.shape[0], panel.shape[0]) or panel.shape[1] != WIDTH or not 0 <= first < pitch:
+        raise ValueError("the shapes do not agree")
+    if factor.nnz:
+        with nogil:
+            exchange(&f, &table[0, first], pitch, min(WIDTH, pitch - first), &panel[0, 0], transposed)

@@ -45,6 +45,10 @@ class Effect:
         """Return each row's level. In new data, -1 is a group that was not fitted."""
         return rows.codes[self.factor]
 
+    def places(self, j: int, rows: Rows) -> Codes:
+        """Return where in the term each row has its level's effect number `j`."""
+        return self.codes(rows) if self.width == 1 else self.codes(rows) * self.width + j
+
     def times(self, j: int, rows: Rows, values: Floats) -> Floats:
         """Return `values` times what multiplies a level's effect number `j` in each row."""
         column, level = [(column, level) for column in self.columns for level in column.kept][j]
@@ -103,7 +107,7 @@ def matrix(terms: tuple[Effect, ...], rows: Rows, scale: Floats | None = None) -
     columns, values = np.empty((len(rows), width), kind), np.empty((len(rows), width))
     for term in terms:
         for j in range(term.width):
-            columns[:, slot] = term.codes(rows) * term.width + (start + j)
+            columns[:, slot] = term.places(j, rows) + start
             values[:, slot] = term.times(j, rows, np.ones(len(rows)) if scale is None else scale)
             slot += 1
         start += term.size

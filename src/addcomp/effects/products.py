@@ -1,14 +1,15 @@
 """The effects' own Gram matrix ``N = Z' S Z``, split at the term that has most of them."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations_with_replacement
+from functools import cached_property, reduce
+from itertools import combinations, combinations_with_replacement
+from operator import add
 
 import numpy as np
 import scipy
 
 from addcomp.arrays import Floats, Indices
-from addcomp.effects.design import Effect, Effects, Sparse, matrix
+from addcomp.effects.design import Effect, Effects, Sparse
 from addcomp.inputs.rows import Each, Rows
 from addcomp.inputs.terms import INTERCEPT
 
@@ -41,15 +42,20 @@ class Products:
     def of(cls, effects: Effects, rows: Rows, scale: Floats, each: Each = map) -> "Products":
         """Sum over `rows`, whose `scale` is the diagonal of S."""
         lead = max(effects.terms, key=lambda term: term.size)
-        blocks = np.empty((lead.levels, lead.width, lead.width))
-        for i, j in combinations_with_replacement(range(lead.width), 2):
-            product = lead.times(i, rows, lead.times(j, rows, scale))
-            blocks[:, i, j] = blocks[:, j, i] = np.bincount(lead.codes(rows), product, lead.levels)
-        if not (others := tuple(term for term in effects.terms if term is not lead)):
-            return cls(effects, lead, blocks, None, None)
-        scaled = matrix(others, rows, scale)
-        cross, inner = each(lambda terms: matrix(terms, rows).T.tocsr() @ scaled, [(lead,), others])
-        return cls(effects, lead, blocks, cross, inner)
+        others = [term for term in effects.terms if term is not lead]
+        if not others:
+            return cls(effects, lead, _blocks(lead, rows, scale), None, None)
+        pairs = list(combinations([lead, *others], 2))
+        found = dict(zip(pairs, each(lambda pair: _crossed(*pair, rows, scale), pairs), strict=True))
+        found |= {(second, first): part.T for (first, second), part in found.items()}
+        found |= {(term, term): block_diagonal(_blocks(term, rows, scale)) for term in others}
+        cross, inner = (
+            scipy.sparse.block_array(
+                [[found[first, second] for second in others] for first in firsts], format="csr"
+            )
+            for firsts in ([lead], others)
+        )
+        return cls(effects, lead, _blocks(lead, rows, scale), cross, inner)
 
     def __add__(self, other: "Products") -> "Products":
         sparse = (self.cross + other.cross, self.inner + other.inner) if self.others else (None, None)
@@ -114,6 +120,28 @@ class Products:
         width, levels = self.lead.width, self.lead.levels
         ends = [(first, min(first + BLOCK_LEVELS, levels)) for first in range(0, levels, BLOCK_LEVELS)]
         return [(slice(first, stop), slice(first * width, stop * width)) for first, stop in ends]
+
+
+def _blocks(term: Effect, rows: Rows, scale: Floats) -> Floats:
+    blocks = np.empty((term.levels, term.width, term.width))
+    for i, j in combinations_with_replacement(range(term.width), 2):
+        product = term.times(i, rows, term.times(j, rows, scale))
+        blocks[:, i, j] = blocks[:, j, i] = np.bincount(term.codes(rows), product, term.levels)
+    return blocks
+
+
+def _crossed(first: Effect, second: Effect, rows: Rows, scale: Floats) -> Sparse:
+    parts = (
+        scipy.sparse.csr_array(
+            (
+                first.times(i, rows, second.times(j, rows, scale)),
+                (first.places(i, rows), second.places(j, rows)),
+            ),
+            shape=(first.size, second.size),
+        )
+        for i, j in np.ndindex(first.width, second.width)
+    )
+    return reduce(add, parts)
 
 
 def block_diagonal(blocks: Floats) -> Sparse:

@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 import scipy
 
-from addcomp._kernels.conjugate_gradients import PANEL, apply, iterate
+from addcomp._kernels.conjugate_gradients import PANEL, apply, iterate, subtract
 from addcomp.arrays import Floats, Mask
 from addcomp.effects.design import Sparse
 from addcomp.errors import AddcompError
@@ -26,6 +26,9 @@ ACCURACY = 1e-8
 
 The error of a Gram matrix is of the order of its square.
 """
+
+EARLY_STEPS, EARLY_SLACK = 7, 100
+"""What converges in so few steps is well conditioned: so many times the residual leaves as little error."""
 
 QUICK_STEPS, MOST_STEPS, STEPS_AT_ONCE = 300, 20_000, 50
 """Steps of conjugate gradients before a factor is tried, before they are given up, and between Ctrl-C's."""
@@ -180,12 +183,11 @@ class ConjugateGradients:
         own = plain.diagonal()
         rare = np.bincount(factor.indices, minlength=len(own)) < factor.nnz / SMALL
         ends = factor.indptr if rare.all() else np.append(0, rare[factor.indices].cumsum())[factor.indptr]
-        if (short := np.diff(ends) <= FEW_LINKS).any():
+        if (short := np.diff(ends) <= FEW_LINKS).mean() > 1 / FEW_LINKS:
             part, factor = factor[short], factor[~short]
             plain = (plain - part.T.tocsr() @ part).tocsr()
         diagonal = plain.diagonal() - np.bincount(factor.indices, factor.data**2, len(own))
-        for matrix in (plain, factor):
-            matrix.indptr, matrix.indices = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
+        plain, factor = _for_kernel(plain), _for_kernel(factor)
         return cls(plain, factor, (diagonal > RANK * own) / np.maximum(diagonal, RANK * own), QUICK_STEPS)
 
     def solve(self, right: Floats, norms: Floats, each: Each) -> tuple[Floats, Floats]:
@@ -201,11 +203,14 @@ class ConjugateGradients:
 
     def _panel(self, right: Floats, norms: Floats) -> tuple[Floats, Floats]:
         size, count = right.shape
-        storage = np.zeros((4 * size + 1) * PANEL)
-        state = storage[-storage.ctypes.data // 8 % PANEL :][: 4 * size * PANEL].reshape(4, size, PANEL)
+        state = _panels(4, size)
         state[1, :, :count] = right
         state[2] = self.scale[:, None] * state[1]
         squares, goal = self.scale @ state[1] ** 2, np.pad(ACCURACY**2 * norms, (0, PANEL - count))
+        if iterate(self.plain, self.factor, self.scale, EARLY_SLACK**2 * goal, state, squares, EARLY_STEPS):
+            return state[0, :, :count], state[1, :, :count]
+        # A column that has paused must start afresh.
+        state[2] = self.scale[:, None] * state[1]
         for _ in range(self.steps // STEPS_AT_ONCE):
             if iterate(self.plain, self.factor, self.scale, goal, state, squares, STEPS_AT_ONCE):
                 break
@@ -215,3 +220,32 @@ class ConjugateGradients:
         if not (self.scale @ residual**2 <= 4 * goal[:count]).all():
             raise NoConvergenceError
         return solution, residual
+
+
+def subtract_linked(factor: Sparse, table: Floats, rest: Floats, each: Each, *, transposed: bool) -> None:
+    """Subtract ``F rest`` from the `table`, or if `transposed`, ``F' table`` from `rest`.
+
+    A panel of `rest` at a time stays in the cache, which the whole does not.
+    """
+    factor = _for_kernel(factor)
+
+    def part(first: int) -> None:
+        own, (panel,) = rest[:, first : first + PANEL], _panels(1, len(rest))
+        panel[:, : own.shape[1]] = own
+        subtract(factor, table, first, panel, transposed)
+        own[:] = panel[:, : own.shape[1]]
+
+    list(each(part, range(0, rest.shape[1], PANEL)))
+
+
+def _panels(count: int, size: int) -> Floats:
+    """Return zeros of shape (count, size, PANEL), each row on a cache line."""
+    storage = np.zeros((count * size + 1) * PANEL)
+    return storage[-storage.ctypes.data // 8 % PANEL :][: count * size * PANEL].reshape(count, size, PANEL)
+
+
+def _for_kernel(matrix: Sparse) -> Sparse:
+    matrix.indptr, matrix.indices = (
+        each.astype(np.int32, copy=False) for each in (matrix.indptr, matrix.indices)
+    )
+    return matrix

@@ -12,12 +12,9 @@ import scipy
 
 from addcomp.arrays import Floats, Mask
 from addcomp.effects.design import Effect, Sparse
-from addcomp.effects.products import BLOCK_LEVELS, Products, block_diagonal
-from addcomp.effects.solvers import Direct, Solver, solver_for
+from addcomp.effects.products import Products, block_diagonal
+from addcomp.effects.solvers import Direct, Solver, solver_for, subtract_linked
 from addcomp.inputs.rows import Each
-
-PIECES = 2
-"""Threads that share ``F'U``. Each has its own copy of the result."""
 
 Roots = Mapping[Effect, Floats]
 """The matrix L of each random term."""
@@ -85,10 +82,11 @@ class System:
         explained, rest = self._forward(table, norms, each)
         root, count = _root(self.roots, lead), table.shape[1]
 
+        if products.others:
+            subtract_linked(self.linked, table[lead.own], rest, each, transposed=False)
+
         def back(run: tuple[slice, slice]) -> Floats | float:
             part = table[lead.own][run[1]]
-            if products.others:
-                part -= self.linked[run[1]] @ rest
             _multiply(self.inverse[run[0]].swapaxes(1, 2), part)
             if not lead.random:
                 return 0.0
@@ -121,10 +119,7 @@ class System:
         if self.solver is None:
             return explained, right
         right = right if self.rest_root is None else self.rest_root.T @ right
-        pieces = PIECES if lead.levels > PIECES * BLOCK_LEVELS else 1
-        runs = [slice(i * lead.size // pieces, (i + 1) * lead.size // pieces) for i in range(pieces)]
-        for part in each(lambda run: self.linked[run].T @ table[lead.own][run], runs):
-            right -= part
+        subtract_linked(self.linked, table[lead.own], right, each, transposed=True)
         rest, residual = self.solver.solve(right, norms, each)
         more = rest.T @ (right + residual)
         return explained + (more + more.T) / 2, rest

@@ -46,8 +46,7 @@ class SerialEffects:
         sums = np.zeros((effects.size, self.layout.size + 3))
         for term in effects.terms:
             for j in range(term.width):
-                values, places = term.times(j, rows, np.ones(len(rows))), term.codes(rows) * term.width
-                places = (places + term.start + j).astype(np.int32)
+                values, places = term.times(j, rows, np.ones(len(rows))), term.places(j, rows) + term.start
                 own, later = values * diagonal, np.roll(values * beside, 1)
                 earlier = np.roll(values, -1) * beside
                 if self._holds_series(term):
