@@ -18,6 +18,7 @@ def solver(request, monkeypatch):
     if request.param != "dense":
         monkeypatch.setattr(solvers, "SMALL", 2)
     if request.param == "sparse":
+        monkeypatch.setattr(solvers, "EARLY_STEPS", 0)
         monkeypatch.setattr(solvers, "QUICK_STEPS", 0)
         monkeypatch.setattr(solvers, "MOST_DENSE", 2)
 
@@ -122,6 +123,7 @@ def test_a_solver_that_does_not_converge_is_an_error(monkeypatch):
     for name, value in {
         "SMALL": 2,
         "STEPS_AT_ONCE": 1,
+        "EARLY_STEPS": 1,
         "QUICK_STEPS": 1,
         "MOST_STEPS": 3,
         "QUICK_FACTOR": 0,

@@ -91,7 +91,7 @@ def test_random_intercepts_with_serial_noise_equal_nlme(data, r):
     noise = AR1("year", series="worker")
     fit = addcomp.fit("y ~ s(x, df=3) + v + (1 | worker)", data, noise=noise)
     r(f"""m <- nlme::lme(y ~ {CUBIC}, d, ~ 1 | worker, nlme::corAR1(form = ~ year | worker),
-        control = list(tolerance = 1e-10, msTol = 1e-12, rel.tol = 1e-13)); 0""")
+        control = list(opt = "optim", msTol = 1e-14)); 0""")
     assert_same_terms(fit, r, 1e-4, "nlme::fixef(m)")
     theirs = r("c(coef(m$modelStruct$corStruct, FALSE), nlme::getVarCov(m), m$sigma^2)")
     assert_allclose([fit.rho, fit.variances.variance[0], fit.sigma2], theirs, rtol=1e-3)

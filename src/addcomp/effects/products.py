@@ -46,7 +46,9 @@ class Products:
         if not others:
             return cls(effects, lead, _blocks(lead, rows, scale), None, None)
         pairs = list(combinations([lead, *others], 2))
-        found = dict(zip(pairs, each(lambda pair: _crossed(*pair, rows, scale), pairs), strict=True))
+        found = dict(
+            zip(pairs, each(lambda pair: _crossed(pair[0], pair[1], rows, scale), pairs), strict=True)
+        )
         found |= {(second, first): part.T for (first, second), part in found.items()}
         found |= {(term, term): block_diagonal(_blocks(term, rows, scale)) for term in others}
         cross, inner = (

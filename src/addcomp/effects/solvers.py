@@ -27,7 +27,7 @@ ACCURACY = 1e-8
 The error of a Gram matrix is of the order of its square.
 """
 
-EARLY_STEPS, EARLY_SLACK = 7, 100
+EARLY_STEPS, EARLY_SLACK = 7, 10
 """What converges in so few steps is well conditioned: so many times the residual leaves as little error."""
 
 QUICK_STEPS, MOST_STEPS, STEPS_AT_ONCE = 300, 20_000, 50
