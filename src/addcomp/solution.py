@@ -29,6 +29,7 @@ from addcomp.projection.joint import Joint
 from addcomp.projection.oblique import Projection, others_factor
 from addcomp.projection.target import Target
 from addcomp.projection.unshrunk import unshrunk
+from addcomp.rivals import curve_explains
 from addcomp.tolerances import VARIANCE_FLOOR
 
 MOST_REFITTED_BREAKS = 40
@@ -117,35 +118,55 @@ def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]
 
 def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tuple[Solution, Adjustment]:
     """Run the stages that depend on the response. A family enters here, with its working rows."""
-    rows, revised, adjustment = _adjusted(source, request, layout, plan)
-    solution = _estimate(rows, revised, plan.overview, adjustment)
+    rows, noise, adjustment, solution = _solve_once(source, request, layout, plan)
     # A joint fit that cannot jump hands part of the jump to any other term that it is correlated with.
     if not _sizes_given(request)[0] and len(breaks := _breaks(solution, adjustment)):
         unbroken = solution.layout
-        rows, revised, adjustment = _adjusted(source, request, _with_breaks(unbroken, breaks), plan)
-        solution = _estimate(rows, revised, plan.overview, adjustment)
+        rows, noise, adjustment, solution = _solve_once(source, request, _with_breaks(unbroken, breaks), plan)
         # It does the same with any rows that are on the wrong side.
         if not np.array_equal(exact := _to_the_row(source, solution, adjustment, breaks), breaks):
-            rows, revised, adjustment = _adjusted(source, request, _with_breaks(unbroken, exact), plan)
-            solution = _estimate(rows, revised, plan.overview, adjustment)
+            rows, noise, adjustment, solution = _solve_once(
+                source, request, _with_breaks(unbroken, exact), plan
+            )
     if solution.noise.robust:
-        solution = _with_sandwich(rows, revised.noise, adjustment, solution)
+        solution = _with_sandwich(rows, noise, adjustment, solution)
     return solution, adjustment
 
 
-def _adjusted(
+def _solve_once(
     source: Source, request: Request, layout: Layout, plan: Plan
-) -> tuple[Source, Request, Adjustment]:
-    """Make the joint fit and let the noise model revise itself; return the rows and request to go on with."""
-    adjustment = adjust(source, layout, plan)
-    noise = request.noise.revised(source, adjustment, plan.overview)
-    if noise is request.noise:
-        return source, request, adjustment
-    source = noise.arrange(source, layout.terms)
-    if noise.refits:
-        settled = replace(plan, correlation=noise.correlation, fixed=[True] * len(plan.fixed))
-        adjustment = adjust(source, adjustment.layout, settled)
-    return source, replace(request, noise=noise), adjustment
+) -> tuple[Source, NoiseModel, Adjustment, Solution]:
+    """Make the joint fit, let the noise model revise itself, and estimate. Return its rows and model too."""
+    rows, first = source, adjust(source, layout, plan)
+    noise, adjustment = request.noise.revised(source, first, plan.overview), first
+    if noise is not request.noise:
+        rows = noise.arrange(source, layout.terms)
+        if noise.refits:
+            settled = replace(plan, correlation=noise.correlation, fixed=[True] * len(plan.fixed))
+            adjustment = adjust(rows, first.layout, settled)
+    fitted, targets = _projected(rows, noise, request.sigma2, adjustment)
+    if (along := noise.along(first)) and layout.terms.target.df is None:
+        plain, own = _projected(source, request.noise, request.sigma2, first)
+        if curve_explains((own, plain.local), (targets, fitted.local), serial=along == "time"):
+            rows, noise, adjustment, fitted, targets = (
+                source,
+                request.noise,
+                first,
+                replace(plain, warning=""),
+                own,
+            )
+    estimates = [
+        _with_given_cuts(space.estimate(target, local[target.filled]), target, layout.terms.target)
+        for space, target, local in zip(adjustment.spaces, targets, fitted.local, strict=True)
+    ]
+    moments = adjustment.moments
+    parts = adjustment.layout, moments.gram, moments.totals, adjustment.joint, fitted, targets, estimates
+    return (
+        rows,
+        noise,
+        adjustment,
+        Solution(request.schema, plan.overview, *parts, moments.raw[adjustment.layout.constant]),
+    )
 
 
 def _sizes_given(request: Request) -> list[bool]:
@@ -173,33 +194,21 @@ def plan_of(request: Request, overview: Overview) -> Plan:
     )
 
 
-def _estimate(source: Source, request: Request, overview: Overview, adjustment: Adjustment) -> Solution:
+def _projected(
+    source: Source, model: NoiseModel, sigma2: float | None, adjustment: Adjustment
+) -> tuple[FittedNoise, list[Target]]:
+    """Return the noise, and what each curve's estimator is told under it."""
     layout, moments = adjustment.layout, adjustment.moments
-    known = request.sigma2 and request.sigma2 / layout.mean_weight / layout.response.spread**2
-    noise = request.noise.fitted(source, adjustment, known)
+    noise = model.fitted(
+        source, adjustment, sigma2 and sigma2 / layout.mean_weight / layout.response.spread**2
+    )
     if moments.absorbed is not None:
         noise = replace(noise, degrees=min(noise.degrees, moments.absorbed.degrees))
     targets = [_target(adjustment, noise, level) for level in range(len(adjustment.spaces))]
     if layout.terms.random:
         for level, own in enumerate(layout.curve_slices):
             targets[level], noise.local[level] = unshrunk(targets[level], moments, own, noise.local[level])
-    estimates = [
-        _with_given_cuts(space.estimate(target, local[target.filled]), target, layout.terms.target)
-        for space, target, local in zip(adjustment.spaces, targets, noise.local, strict=True)
-    ]
-    totals = moments.totals
-    return Solution(
-        request.schema,
-        overview,
-        layout,
-        moments.gram,
-        totals,
-        adjustment.joint,
-        noise,
-        targets,
-        estimates,
-        moments.raw[layout.constant],
-    )
+    return noise, targets
 
 
 def _with_given_cuts(estimate: Estimate, target: Target, term: Smooth) -> Estimate:

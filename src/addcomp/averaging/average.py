@@ -30,11 +30,7 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     """Estimate the curve. `variance` is that of the noise at each filled sub-cell; None rules out pieces."""
     smooth = SmoothAverage(target)
     curve = Piecewise.of(target.basis, target.span @ smooth.mean)
-    if (
-        variance is not None
-        and len(point_starts(target, variance)) >= FEW_VALUES
-        and not target.basis.periodic
-    ):
+    if variance is not None and _may_break(target, variance):
         pieces, weight = _weighed_pieces(target, smooth, variance)
         if weight >= LEAST_WEIGHT:
             mixture = _mixture(target, smooth, curve, pieces, weight)
@@ -43,6 +39,19 @@ def average(target: Target, variance: Floats | None) -> Estimate:
                 return mixture
     error = partial(smooth_error, target, smooth, smooth.mean)
     return Estimate(curve, smooth.mean, finding(smooth.kinds, smooth.edf), error)
+
+
+def smooth_mean_and_factor(target: Target, variance: Floats) -> tuple[Floats, float]:
+    """Return the smooth average's coefficients, and all curves' log evidence less its log-likelihood."""
+    smooth = SmoothAverage(target)
+    pieces = -np.inf
+    if _may_break(target, variance):
+        pieces = _weighed_pieces(target, smooth, variance)[0].posterior.log_evidence
+    return smooth.mean, float(np.logaddexp(-smooth.occam_penalty, pieces))
+
+
+def _may_break(target: Target, variance: Floats) -> bool:
+    return len(point_starts(target, variance)) >= FEW_VALUES and not target.basis.periodic
 
 
 def _weighed_pieces(

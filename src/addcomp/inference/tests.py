@@ -95,7 +95,7 @@ def adaptive_tests(
 
 
 def _guarded_sum(scores: Floats, covariances: list[Floats], rows: float, size: int) -> float:
-    """Return the least ``s' C^-1 s`` of the first `size` scores, where C is the identity raised to a covariance.
+    """Return the least ``s' C^-1 s`` of the first `size` scores, for C the identity raised to a covariance.
 
     An eigenvalue counts as far as it lies beyond the Marchenko-Pastur edge, which chance alone gives.
     """

@@ -5,6 +5,7 @@ function of them, so their covariance is all that the fit needs to know about th
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -84,6 +85,10 @@ class NoiseModel:
     def refits(self) -> bool:
         """Whether, as a revised model, it needs the joint fit to be made again."""
         return False
+
+    def along(self, adjustment: Adjustment) -> Literal["groups", "time"] | None:
+        """Return what it is that, as a revised model, it finds along the target, where a curve could be."""
+        return None
 
     def fitted(self, source: Source, adjustment: Adjustment, known: float | None) -> FittedNoise:
         """Model the noise of the joint fit; `known` is the user's variance in the design's units."""

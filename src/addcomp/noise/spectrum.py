@@ -80,12 +80,21 @@ class Spectrum:
             len(totals),
         )
 
+    @property
+    def _gaps(self) -> Floats:
+        return np.geomspace(1, 4 / self.length, MEMORIES)
+
+    def deviances(self) -> tuple[float, float]:
+        """Return the deviance of white noise of variance 1, and the least of any with an AR(1) part."""
+        white = 2 * self.counts[:-1] @ (np.log(self.white) + self.power[:-1] / self.white - 1)
+        return float(white), float(self._deviance(1 - self._gaps)[0].min())
+
     def fitted(self, slowest: float | None) -> Process:
         """Average ``log(1 - rho)`` over its posterior, and fit the variances given that rho.
 
         `slowest` counts the half cycles of the slowest wave that matters, by default the first band's.
         """
-        gap = np.geomspace(1, 4 / self.length, MEMORIES)
+        gap = self._gaps
         deviance, variance = self._deviance(1 - gap)
         posterior = np.exp((deviance.min() - deviance) / 2) * np.sqrt(gap)[:, None]  # Jeffreys' prior
         posterior /= posterior.sum()

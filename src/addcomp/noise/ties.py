@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Codes, Floats
-from addcomp.averaging.priors import FEW_VALUES
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.inputs.rows import Each, Rows, Source
@@ -26,6 +25,9 @@ Keys = NDArray[np.uint64]
 
 MOST_GROUPS = 1 << 14
 """Of more groups, those with the lowest keys stand for all. Their variance is then good to 1%."""
+
+FEWEST_GROUPS = 20
+"""Among fewer values, a group's own error cannot be told from the curve."""
 
 LIKELIHOOD_GROUPS = 500
 """Groups up to which the fit takes so much of their noise that it needs REML. Beyond, moments do."""
@@ -126,6 +128,14 @@ class Ties(Shared):
         """Whether the joint fit is made again, to estimate the shared part by REML."""
         return self.count <= LIKELIHOOD_GROUPS and self.share < REPEATS
 
+    def along(self, adjustment: Adjustment) -> Literal["groups"] | None:
+        """Return "groups" if they are hardly finer than the values of the target."""
+        plain = len(self.key.numeric) == 1 and len(self.key.codes) <= (
+            adjustment.layout.terms.target.by is not None
+        )
+        filled = np.count_nonzero(adjustment.profile.tallies[0])
+        return "groups" if plain or self.count <= 2 * filled else None
+
     def groups(self, rows: Rows) -> Codes:
         """Return each row's group. The rows outside the sample are in one more."""
         return self.sample.keys.searchsorted(self.key(rows)).astype(np.int32)
@@ -196,7 +206,9 @@ def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> I
         )
         groups = len(sample.keys) / len(layout.curve_slices)
         hidden = edf > SATURATED * len(sample.keys) and size > 2 and len(sample.keys) <= LIKELIHOOD_GROUPS
-        if groups >= FEW_VALUES and (hidden or (evidence > EVIDENCE and 1 + share * (size - 1) > MATERIAL)):
+        if groups >= FEWEST_GROUPS and (
+            hidden or (evidence > EVIDENCE and 1 + share * (size - 1) > MATERIAL)
+        ):
             yield Ties(evidence, key, name, sample, share, size)
 
 

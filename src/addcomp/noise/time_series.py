@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class TimeSeries(Shared):
     def arrange(self, source: Source, terms: Terms) -> Source:
         """Return the sorted rows."""
         return InMemory(self.rows, source.workers)
+
+    def along(self, adjustment: Adjustment) -> Literal["time"] | None:
+        """Return "time" if that is the target."""
+        terms = adjustment.layout.terms
+        return "time" if terms.numeric_labels[terms.target.variables[0]] == self.name else None
 
     def parts(self, adjustment: Adjustment) -> Parts:
         """Return the variances that fit the spectrum."""

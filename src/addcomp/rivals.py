@@ -1,0 +1,62 @@
+"""A rough curve, or noise that is shared along the target? Each leaves the same marks on a smooth fit.
+
+A staircase on a regular grid looks like serial noise, and a spike among tied values like a group's own
+error. The two accounts are compared by their evidence for the sub-cells' means, which both must explain.
+"""
+
+import numpy as np
+
+from addcomp.arrays import Floats
+from addcomp.averaging.average import smooth_mean_and_factor
+from addcomp.noise.spectrum import Spectrum
+from addcomp.projection.target import Target
+from addcomp.tolerances import TINY
+
+MARGIN = 2.0
+"""Log evidence by which the rough curve must lead. A rough prior can mimic any such noise, and then ties."""
+
+Account = tuple[list[Target], list[Floats]]
+"""The curves under one noise model, with the noise variance in each of their sub-cells."""
+
+
+def curve_explains(independent: Account, shared: Account, *, serial: bool) -> bool:
+    """Tell whether independent noise about the averaged curves beats the `shared` noise about its own.
+
+    The log evidence of each is the log-likelihood of the sub-cells' residuals from its smooth mean, plus
+    the log factor that turns that into the evidence of all its curves, the broken ones too.
+    """
+    lead = 0.0
+    for plain, own, other, blurred in zip(*independent, *shared, strict=True):
+        variance, wider = (
+            each[plain.filled] / plain.tallies.weight[plain.filled] + TINY for each in (own, blurred)
+        )
+        residuals, factor = _residuals(plain, own)
+        other_residuals, other_factor = _residuals(other, blurred)
+        if serial:
+            gain = _deviance(other_residuals, variance, white=False) - _deviance(
+                residuals, variance, white=True
+            )
+        else:
+            gain = (other_residuals**2 / wider - residuals**2 / variance + np.log(wider / variance)).sum()
+        lead += gain / 2 + factor - other_factor
+    return lead > MARGIN
+
+
+def _residuals(target: Target, local: Floats) -> tuple[Floats, float]:
+    """Return each filled sub-cell's mean residual from the smooth mean, and the average's log factor."""
+    filled, tallies = target.filled, target.tallies
+    mean, factor = smooth_mean_and_factor(target, local[filled])
+    difference = target.basis.evaluate(target.marginal.values, target.span @ (target.pilot - mean)[:, None])[
+        :, 0
+    ]
+    residuals, precision = (
+        tallies.total[filled] / tallies.weight[filled] + difference,
+        tallies.weight[filled] / (local[filled] + TINY),
+    )
+    return residuals - precision @ residuals / precision.sum(), factor
+
+
+def _deviance(residuals: Floats, variance: Floats, *, white: bool) -> float:
+    """Return Whittle's deviance of the standardised sequence, as `white` noise or with an AR(1) part too."""
+    steps = np.arange(len(residuals))
+    return Spectrum.of(steps, np.ones(len(steps)), residuals / np.sqrt(variance), 0.0).deviances()[not white]
