@@ -36,7 +36,8 @@ print.addcomp <- function(x, ...) {
 
 # A duration keeps its unit, so that arithmetic with the response is right whatever unit that has.
 in_response_type <- function(values, fit) {
-  if (inherits(fit$model[[1]], "difftime") && !has_family(fit) && !counts_seconds_as_days(fit, 1)) .difftime(values, "days") else values
+  is_duration <- inherits(fit$model[[1]], "difftime") && !has_family(fit)
+  if (is_duration && !counts_seconds_as_days(fit, 1)) .difftime(values, "days") else values
 }
 
 # An argument that another class's method obeys must not pass for obeyed.
