@@ -149,6 +149,18 @@ def test_an_exposure_that_is_constant_in_groups_has_the_groups_degrees_of_freedo
     assert fit.df_residual == pytest.approx(10, rel=0.02)
 
 
+def test_ties_that_the_groups_explain_leave_the_band_as_it_is():
+    fits = [
+        [
+            addcomp.fit("y ~ s(x) + (1 | id)", by_group(seed, np.sin, 20, 30), noise=noise)
+            for noise in ("auto", "equal")
+        ]
+        for seed in range(30)
+    ]
+    ratios = [auto.curve([0.0]).se.item() / equal.curve([0.0]).se.item() for auto, equal in fits]
+    assert 0.97 < np.mean(ratios) < 1.1
+
+
 def test_such_an_exposure_is_covered_and_shows_no_false_breaks():
     covered, grid = [], np.linspace(-1.5, 1.5, 20)
     for seed in range(40):

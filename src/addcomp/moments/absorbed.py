@@ -20,7 +20,7 @@ from addcomp.effects.redundancy import Redundancy
 from addcomp.effects.system import Roots, System
 from addcomp.effects.variances import Equations, Parameters
 from addcomp.inputs.rows import Each, Grouping, Rows, Source
-from addcomp.moments.groups import RowScale, check_entries, group_sums
+from addcomp.moments.groups import RowScale, Scores, check_entries, group_sums
 
 
 @dataclass(frozen=True)
@@ -129,13 +129,13 @@ class Absorbed:
     ) -> Floats:
         """Turn ``G' S B``, with G the indicators of other groups, into ``G' S (B - Z M)``.
 
-        The penalty of a random level has a score as well, ``M' Z' S 1``. It goes to the group that holds
+        If S holds scores, a random level's penalty has one too, ``M' Z' S 1``. It goes to the group with
         most of the level, so that for a level within one group the two cancel.
         """
         crossed = source.total(
             partial(crossed_sums, layout, self.effects, grouping, scale, len(sums)), "groups"
         )
-        if self.effects.random:
+        if self.effects.random and isinstance(scale, Scores):
             shares = partial(crossed_sums, layout, self.effects, grouping, Layout.weights, len(sums))
             own = np.arange(self.effects.random[0].start, self.effects.size)
             homes = abs(source.total(shares, "groups")).tocsc().argmax(0)[own]

@@ -11,7 +11,7 @@ from addcomp.effects.design import Effects
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.absorbed import Absorbed
 from addcomp.moments.centring import Centring, RowCentring
-from addcomp.moments.groups import RowScale
+from addcomp.moments.groups import RowScale, Scores
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,10 @@ class Residuals:
         layout.design(rows).add_times(self.combination, residuals)
         return residuals
 
-    def scores(self, layout: Layout, rows: Rows) -> Floats:
-        """Return w e."""
-        return layout.weights(rows) * self.values(layout, rows)
+    @property
+    def scores(self) -> Scores:
+        """The function that gives w e."""
+        return Scores(self.values)
 
     def squared_scores(self, layout: Layout, rows: Rows) -> Floats:
         """Return ``(w e)**2``."""

@@ -19,6 +19,17 @@ BLOCK_GROUPS = 2048
 """Groups in one matrix product: a few megabytes, which stay in the cache."""
 
 
+@dataclass(frozen=True)
+class Scores:
+    """The `RowScale` w e, for the `residuals` e of a fit."""
+
+    residuals: RowScale
+
+    def __call__(self, layout: Layout, rows: Rows) -> Floats:
+        """Return each row's score."""
+        return layout.weights(rows) * self.residuals(layout, rows)
+
+
 def group_sums(
     source: Source, layout: Layout, grouping: Grouping, scale: RowScale, out: Floats | None = None
 ) -> Floats:
