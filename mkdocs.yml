@@ -13,6 +13,7 @@ nav:
   - Odds, rates and hazards: families.md
   - The method: method.md
   - Bands and tests: inference.md
+  - Jumps and kinks: discontinuities.md
   - Any known noise matrix: framework.md
   - From R: r.md
   - Coming from mgcv: mgcv.md

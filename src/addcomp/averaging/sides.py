@@ -25,9 +25,6 @@ NEAR_CUTS = ((3.0, ((0.5, 0.1), (1.5, 0.5), (2.5, 0.5))), (8.0, ((2.5, 1.0),)))
 and weight of Matern priors. Smoother priors, or one curve for both sides, carry a shape from afar up to the
 cut: with them an interval covered half the jumps of one design. From benchmarks/discontinuities.py."""
 
-BIAS_SHARE = 0.7
-"""Factor on the expected squared bias of a cut's size. The priors above expect more than most curves have."""
-
 
 def sided_dictionary(target: Target) -> tuple[Floats, Priors]:
     """Return functions and priors as `dictionary` does, under which neighbouring sides are independent."""
@@ -73,8 +70,9 @@ def _just_below(basis: Basis, last: int, order: int) -> float:
 
 
 def lowered_at_cuts(target: Target, allowance: Floats, expected: Floats) -> Floats:
-    """Return the `allowance` A for bias, scaled so that each cut's size gets `BIAS_SHARE` of the `expected`.
+    """Return the `allowance` A for bias, lowered so that each cut's size gets only the `expected`.
 
+    The priors expect more detail near a cut than most curves have, so nothing need be added there.
     With l'b the size, the part of the bias that is correlated with it is ``A l l'b / l'A l``.
     """
     basis = target.basis
@@ -82,7 +80,7 @@ def lowered_at_cuts(target: Target, allowance: Floats, expected: Floats) -> Floa
         below, above = basis.evaluate(np.array([_just_below(basis, last, order), place]), target.span, order)
         size = above - below
         along = allowance @ size
-        if (variance := size @ along) > (wanted := BIAS_SHARE * max(size @ expected @ size, 0)):
+        if (variance := size @ along) > (wanted := max(size @ expected @ size, 0)):
             allowance = allowance - (1 - wanted / variance) * np.outer(along, along) / variance
     return allowance
 

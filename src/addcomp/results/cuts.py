@@ -24,9 +24,8 @@ to the cut, where the curve is a blend of both sides."""
 SPILL = 0.01
 """The share of the range beside a jump's zone in which traces of the jump can show in a derivative."""
 
-MISFIT = 0.07
-"""A found kink's size is allowed the change of slope that each side's curvature makes over this share of the
-range. A cubic piece that follows a more intricate curve errs by about that at its end."""
+MISFIT = 0.06
+"""The share of the range over which the curvature beside a found kink counts as error in its size."""
 
 DISTINCT = 3.0
 """Standard errors from which a found kink is listed: more than 2, since its place was searched for."""
@@ -130,10 +129,30 @@ def size(model: Model, uncertainty: Uncertainty, index: int, cut: Cut) -> Band:
     seen = 0 < cut.rows_below < curve.counts.sum()
     value, error = weights @ values if seen else np.nan, weights @ function.error(points)
     if cut.order and not cut.given:
-        curvature = np.diff(values.reshape(2, 3), 2)[:, 0] / np.diff(points.reshape(2, 3))[:, 0] ** 2
-        error = np.append(error, MISFIT * (curve.ends[1] - curve.ends[0]) * np.abs(curvature).sum())
+        error = np.append(error, _misfit(curve, cut))
     difference = Estimand(lambda _: np.array([value]), lambda _: error[None], function.degrees)
     return difference.band(np.array([cut.place]), LEVEL, simultaneous=False)
+
+
+def _misfit(curve: Curve, cut: Cut) -> float:
+    """Return a standard error for a kink's size: pieces that follow a curved side err most at their ends."""
+    span, curvature = curve.ends[1] - curve.ends[0], 0.0
+    first, last = _room(curve, cut, REACH[1] * span)  # a vaguer kink may only stand for curvature
+    low, high = cut.interval
+    for start, stop in ((max(first, low - span / 3), low), (high, min(last, high + span / 3))):
+        if stop - start > REACH[1] * span:
+            values = curve.function.values(np.linspace(start, stop, 5))
+            curvature += np.abs(np.diff(values, 2)).max() / ((stop - start) / 4) ** 2
+    return MISFIT * span * curvature
+
+
+def _room(curve: Curve, cut: Cut, widest: float = np.inf) -> tuple[float, float]:
+    """Return the stretch around a cut that holds no other reported one with an interval up to `widest`."""
+    others = [each for each in curve.finding.cuts if each.reported and np.ptp(each.interval) <= widest]
+    return (
+        max([curve.ends[0]] + [each.interval[1] for each in others if each.place < cut.place]),
+        min([curve.ends[1]] + [each.interval[0] for each in others if each.place > cut.place]),
+    )
 
 
 def _across(curve: Curve, cut: Cut) -> tuple[Floats, Floats]:
@@ -142,9 +161,7 @@ def _across(curve: Curve, cut: Cut) -> tuple[Floats, Floats]:
     Each side is continued to the place: as a line through two points, or for a slope as a parabola.
     """
     low, high = cut.interval if cut.order else cut.zone
-    others = [each for each in curve.finding.cuts if each.reported]
-    first = max([curve.ends[0]] + [each.interval[1] for each in others if each.place < cut.place])
-    last = min([curve.ends[1]] + [each.interval[0] for each in others if each.place > cut.place])
+    first, last = _room(curve, cut)
     span, points, weights = curve.ends[1] - curve.ends[0], [], []
     for sign, end, room in ((-1, low, low - first), (1, high, last - high)):
         reach = max(min(max(high - low, REACH[cut.order] * span), room), (high - low) / 10)
