@@ -109,7 +109,8 @@ def summarise(
         for group, curve, tests in zip(groups, model.curves, checks.tests, strict=True):
             heading = f"Component {terms.target.label}" + (group and f" where {group}")
             sections.append(Section(heading, tuple(_found(model, curve)), _tests("curve is", tests)))
-    sections += _cuts(model, uncertainty)
+    if len(groups) <= MOST_CURVES or terms.target.jumps or terms.target.kinks:
+        sections += _cuts(model, uncertainty)
     if checks.equal is not None:
         sections.append(Section("Comparison of the curves", table=_tests("shapes are", (checks.equal,))))
     if model.smooth_edf:

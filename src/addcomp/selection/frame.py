@@ -13,6 +13,9 @@ from addcomp.framework.orthonormal import gram_root, orthonormalise
 from addcomp.framework.steps import Steps
 from addcomp.tolerances import RANK
 
+RISE_SHARE = 1e-3
+"""The weight of a rise beside that of a bend, in choosing among curves that agree on the rows."""
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -108,4 +111,6 @@ def _bends(basis: Basis, slopes: Floats, steps: Floats) -> Floats:
     bends = np.diff(slopes, axis=0) / np.sqrt(steps[:-1] + steps[1:])[:, None]
     last = last_knots(basis)
     jumps = last[[order == 0 for _, order in basis.cuts]]
-    return np.delete(bends, np.append(last - 1, jumps - 2), axis=0)
+    # A side without rows leaves its line open too, so its rises count a little.
+    rises = RISE_SHARE * slopes * steps[:, None]
+    return np.vstack([np.delete(bends, np.append(last - 1, jumps - 2), axis=0), rises])
