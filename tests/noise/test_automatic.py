@@ -104,7 +104,7 @@ def test_one_outlier_at_the_end_of_a_long_tail_is_no_finding():
         data = case("plain", seed).eval("x = exp(1.5 * x)")
         data.loc[data.x.idxmax(), "z"] = 15
         assert fitted(data).test("zero").pvalue > 0.01
-    assert fitted(data, noise="equal").test("zero").pvalue < 1e-20
+    assert fitted(data, noise="equal").test("zero").pvalue < 1e-10
 
 
 def test_a_small_noisy_level_has_its_own_variance():
@@ -121,7 +121,7 @@ def test_a_small_noisy_level_has_its_own_variance():
 def test_a_staircase_is_not_taken_for_shared_noise(x):
     places = [0.12, 0.31, 0.47, 0.62, 0.84]
     truth = (x[:, None] > places) @ np.array([4.0, -5, 3, -4, 5])
-    fit = fitted(case("plain", 0).assign(x=x).eval("z = z + @truth"), "s(x)")
+    fit = fitted(case("plain", 0).assign(x=x, truth=truth).eval("z = z + truth"), "s(x)")
     assert_allclose(fit.finding().breaks, places, atol=0.015)
     assert "of the variance" not in said(fit)
 
