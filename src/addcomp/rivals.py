@@ -37,7 +37,10 @@ def curve_explains(independent: Account, shared: Account, *, serial: bool) -> bo
                 residuals, variance, white=True
             )
         else:
-            gain = (other_residuals**2 / wider - residuals**2 / variance + np.log(wider / variance)).sum()
+            # The shared part is modelled with caution where the noise is low, which is no evidence against it.
+            scaled = variance * max(np.mean(other_residuals**2 / variance), 1)
+            gain = min((other_residuals**2 / each + np.log(each)).sum() for each in (wider, scaled))
+            gain -= (residuals**2 / variance + np.log(variance)).sum()
         lead += gain / 2 + factor - other_factor
     return lead > MARGIN
 

@@ -29,8 +29,8 @@ PARTS = 4
 CELL_THRESHOLDS = {PARTS: 26.0, SUBCELLS: 50.0}
 """For a cell in so many parts, the chi-square that noise exceeds about once in 30,000."""
 
-WIDESPREAD = 6.0
-"""Standard deviations of a term's whole chi-square from which its misfit is taken to be everywhere."""
+SUGGESTIVE, WIDESPREAD = 3.0, 6.0
+"""Standard deviations of a term's whole chi-square from which a cycle is sought, and misfit is everywhere."""
 
 STANDS_OUT = 6.0
 """A cell whose chi-square is this many times its term's median holds a feature of its own, such as a step."""
@@ -57,12 +57,12 @@ standard error of a daily series within about a tenth of that with seven degrees
 class _Misfit:
     """For one term and both residuals: the `suspect` and the `isolated` cells, shape (2, cells).
 
-    A misfit may be `widespread`, and the term's values may be `grouped` with those of the exposure.
+    Either residual may be `cyclic`, and the term's values may be `grouped` with those of the exposure.
     """
 
     suspect: Mask
     isolated: Mask
-    widespread: Mask
+    cyclic: Mask
     grouped: bool
 
 
@@ -83,7 +83,7 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
     ]
     misfits = dict(_misfits(evidence, overview.rows / np.array(unique), fixed))
     surfaces = {index for index in evidence.exhausted if len(bases[index]) == 2 and not fixed[index]}
-    for index in sorted(surfaces.union(misfits)):
+    for index in sorted(surfaces.union(i for i in misfits if len(bases[i]) == 1 or misfits[i].suspect.any())):
         levels = layout.levels(layout.smooths[index].by)
         if len(bases[index]) == 2:
             finer = _finer_surface(bases[index], int(np.count_nonzero(evidence.profile.totals[index][:, 0])))
@@ -126,11 +126,15 @@ def _misfits(evidence: Evidence, ties: Floats, fixed: Sequence[bool]) -> Iterato
         scores.append(score / threshold)
     marks, largest = np.any(suspect, 0), np.maximum(np.max(excess, 0), 0) * design_effect[starts]
     marks &= ((largest > MATERIAL * rows) | (largest.prod(0) > LEAK**2 * rows)).repeat(cells, 1)
-    for index in np.flatnonzero(np.logical_or.reduceat(marks.any(0), starts) & ~np.array(fixed)).tolist():
+    # A cycle is one peak in the spectrum, which shows long before it moves a chi-square of many parts.
+    totals = np.add.reduceat(chi_squares[0], starts, axis=1)
+    cyclic = (totals[:2] - totals[2] > np.maximum(SUGGESTIVE * np.sqrt(2 * totals[2]), MATERIAL * rows)) | np.any(widespread, 0)
+    cyclic[EXPOSURE, 0] = False
+    for index in np.flatnonzero((np.logical_or.reduceat(marks.any(0), starts) | cyclic.any(0)) & ~np.array(fixed)).tolist():
         own = slice(starts[index], starts[index] + cells[index])
         worst = np.max(scores, 0)[:, own]
         isolated = marks[:, own] & (worst > np.maximum(STANDS_OUT * np.median(worst, 1, keepdims=True), 1))
-        yield index, _Misfit(marks[:, own], isolated, np.any(widespread, 0)[:, index], grouped[index])
+        yield index, _Misfit(marks[:, own], isolated, cyclic[:, index], grouped[index])
 
 
 def _chi_squares(evidence: Evidence, parts: int) -> Floats:
@@ -166,7 +170,7 @@ def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfi
         parts[in_any_level(misfit.isolated)] = PARTS
     elif (parts > 1).mean() <= 0.5:  # The target's local features belong to the estimator.
         parts[:] = 1
-    for total in np.array([totals.total, totals.exposure])[misfit.widespread]:
+    for total in np.array([totals.total, totals.exposure])[misfit.cyclic]:
         wanted = CELLS_A_CYCLE * fastest_cycle(basis.edges, total) * np.diff(basis.edges)
         parts = np.maximum(parts, np.minimum(np.rint(wanted), values // VALUES_A_CELL["cycle"]))
     return np.asarray(np.maximum(parts, 1), dtype=np.intp)
