@@ -282,6 +282,9 @@ def _with_sandwich(source: Source, noise: NoiseModel, adjustment: Adjustment, so
     # Without noise the residuals are smaller still than the rounding error of the scores.
     floor = VARIANCE_FLOOR * moments.gram
     sandwich = adjustment.reduced(noise.sandwich(source, adjustment, residuals, solution.edf) + floor)
+    if solution.noise.beside is not None:
+        share, modelled = solution.noise.beside
+        sandwich = share * sandwich + modelled
     if adjustment.correlation is not None and (working := solution.noise.working) is not None:
         residuals = cautious_residuals(adjustment, solution.coefficients, solution.edf, working)
     if correction := noise.correction_of(source, adjustment, residuals, solution.edf):

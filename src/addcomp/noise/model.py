@@ -40,6 +40,8 @@ class FittedNoise:
         Whether bands and tests use the model's sandwich too.
     independent : list of ndarray or None
         `local` without any correlation, if the tests should hold it against the residuals in each sub-cell.
+    beside : (float, ndarray) or None
+        The share of the sandwich that counts, and the modelled covariance that is added to it.
     """
 
     description: str
@@ -50,6 +52,7 @@ class FittedNoise:
     robust: bool = False
     shared: float = 0.0
     independent: list[Floats] | None = None
+    beside: tuple[float, Floats] | None = None
     warning: str = ""
 
     @property

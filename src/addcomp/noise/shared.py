@@ -12,7 +12,7 @@ import numpy as np
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
 from addcomp.inputs.rows import Rows, Source
-from addcomp.moments.gram import Residuals, weighted_gram
+from addcomp.moments.gram import weighted_gram
 from addcomp.moments.groups import RowScale
 from addcomp.noise.independent import described
 from addcomp.noise.model import FittedNoise, NoiseModel
@@ -66,19 +66,14 @@ class Shared(NoiseModel):
             for mean, blur, relative in zip(means, blurs, rows.relative, strict=True)
         ]
         description = "; ".join(filter(None, (self.describe(share), described(rows, robust))))
-        working, independent = (
-            adjustment.reduced(own * gram + shared * products),
-            [(own + shared) * m for m in means],
+        between, independent = (
+            shared * adjustment.reduced(products),
+            [(own + shared) * each for each in means],
         )
+        working, beside = own * adjustment.reduced(gram) + between, (1 - share, between)
         return FittedNoise(
-            description, own + shared, local, degrees, working, robust, independent=independent
+            description, own + shared, local, degrees, working, robust, independent=independent, beside=beside
         )
-
-    def sandwich(self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float) -> Floats:
-        """Return the own part's share of HC1, plus the modelled shared part."""
-        own, shared, _ = self.parts(adjustment)
-        products = self.products(source, adjustment, _Raised(RowVariance.of(adjustment, between=True)))
-        return own / (own + shared) * super().sandwich(source, adjustment, residuals, edf) + shared * products
 
 
 @dataclass(frozen=True)

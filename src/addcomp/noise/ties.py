@@ -13,33 +13,29 @@ from addcomp.arrays import Codes, Floats
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.inputs.rows import Each, Rows, Source
-from addcomp.moments.gram import Moments, Residuals
+from addcomp.moments.gram import Residuals
 from addcomp.moments.groups import RowScale, outer_sum
-from addcomp.noise.clustered import RandomIntercepts, cluster_sums
+from addcomp.noise.clustered import cluster_sums
 from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.shared import Parts, Shared
 from addcomp.projection.adjustment import Adjustment
+from addcomp.projection.joint import Joint
+from addcomp.projection.slow import shrinkable
 from addcomp.tolerances import NEGLIGIBLE, TINY
 
 Keys = NDArray[np.uint64]
 
-MOST_GROUPS = 1 << 14
-"""Of more groups, those with the lowest keys stand for all. Their variance is then good to 1%."""
+MOST_GROUPS = 1 << 13
+"""Of more groups, those with the lowest keys stand for all. Their variance is then good to 2%."""
 
 FEWEST_GROUPS = 20
 """Among fewer values, a group's own error cannot be told from the curve."""
 
-LIKELIHOOD_GROUPS = 500
-"""Groups up to which the fit takes so much of their noise that it needs REML. Beyond, moments do."""
-
 EVIDENCE, MATERIAL = 2.0, 1.1
 """The z statistic, and the factor on a mean's variance, from which shared noise is allowed for."""
 
-REPEATS = 0.9
-"""The shared part from which rows are as good as repeated, and leave REML no own noise to go by."""
-
-SATURATED = 1 / 3
-"""A curve with this many degrees of freedom a group may have taken up their noise, and hidden it."""
+CURVE_SHARE = 0.25
+"""Degrees of freedom that a curve may have for each value of x. With more it hides the groups' noise."""
 
 
 @dataclass(frozen=True)
@@ -109,24 +105,20 @@ class _Samples:
 class Ties(Shared):
     """A part that is shared within the groups of a `key`, which are what `name` says.
 
-    `share` is its share of the variance by the method of moments, and `size` the mean size of a row's group.
+    `own` and `shared` are the variances by the method of moments, and `size` is a row's group's mean size.
     """
 
     key: Key
     name: str
     sample: _Sample
-    share: float
+    own: float
+    shared: float
     size: float
 
     @property
     def count(self) -> int:
         """The number of groups; an estimate if they were sampled."""
         return round(len(self.sample.keys) / self.sample.fraction)
-
-    @property
-    def refits(self) -> bool:
-        """Whether the joint fit is made again, to estimate the shared part by REML."""
-        return self.count <= LIKELIHOOD_GROUPS and self.share < REPEATS
 
     def along(self, adjustment: Adjustment) -> Literal["groups"] | None:
         """Return "groups" if they are hardly finer than the values of the target."""
@@ -140,21 +132,11 @@ class Ties(Shared):
         """Return each row's group. The rows outside the sample are in one more."""
         return self.sample.keys.searchsorted(self.key(rows)).astype(np.int32)
 
-    def correlation(self, source: Source, layout: Layout, moments: Moments) -> RandomIntercepts:
-        """Sum the design over the groups."""
-        return RandomIntercepts.of(
-            source, *cluster_sums(source, layout, moments, Layout.weights, self.groups), None
-        )
-
     def parts(self, adjustment: Adjustment) -> Parts:
         """Return the variances, with Satterthwaite's degrees of freedom for that of a group's mean."""
-        joint, rho = adjustment.joint, adjustment.rho
-        own, shared = joint.variance * max(1 - self.share, NEGLIGIBLE), joint.variance * self.share
-        if rho is not None:
-            own, shared = joint.variance, joint.variance * rho / (1 - rho)
-        between = max(self.count - joint.leverage.sum(), self.count / 4)
-        weight = shared * self.size / (own + shared * self.size)
-        return Parts(own, shared, min(between / (weight**2 + TINY), joint.spare))
+        between = max(self.count - adjustment.joint.leverage.sum(), self.count / 4)
+        weight = self.shared * self.size / (self.own + self.shared * self.size)
+        return Parts(self.own, self.shared, min(between / (weight**2 + TINY), adjustment.joint.spare))
 
     def products(self, source: Source, adjustment: Adjustment, scale: RowScale) -> Floats:
         """Return the sum of s s' over the groups' sums s."""
@@ -185,31 +167,40 @@ class Ties(Shared):
 def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> Iterator[Ties]:
     """Yield each grouping by ties whose residuals are more alike than chance makes them."""
     layout, terms = adjustment.layout, adjustment.layout.terms
-    (x,), by = terms.target.variables, terms.target.by
-    if overview.marginals[x, terms.target.period].unique > overview.rows / MATERIAL:
+    (x,), by, curves = terms.target.variables, terms.target.by, len(layout.curve_slices)
+    values = overview.marginals[x, terms.target.period].unique
+    if values > overview.rows / MATERIAL:
         return
-    leverage = adjustment.joint.leverage
-    candidates = {
-        Key(tuple(range(len(terms.numeric_labels))), tuple(range(len(terms.levels)))): (
-            "all the same values",
-            leverage.sum(),
-        ),
-        Key((x,), () if by is None else (by,)): (
-            f"the same {terms.numeric_labels[x]}",
-            leverage[adjustment.joint.columns.nuisance_size :].sum() + len(layout.curve_slices),
-        ),
-    }
-    found = source.whole(partial(_Sample.of, list(candidates), layout, adjustment.residuals), "ties")
+    joint = _stiffer(adjustment, int(CURVE_SHARE * max(values, FEWEST_GROUPS)))
+    every = Key(tuple(range(len(terms.numeric_labels))), tuple(range(len(terms.levels))))
+    candidates = {every: ("all the same values", joint.leverage.sum())}
+    if values >= FEWEST_GROUPS:
+        own = joint.leverage[joint.columns.nuisance_size :].sum() + curves
+        candidates[Key((x,), () if by is None else (by,))] = f"the same {terms.numeric_labels[x]}", own
+    residuals = Residuals.of(joint.columns.to_raw(joint.coefficients), adjustment.moments)
+    found = source.whole(partial(_Sample.of, list(candidates), layout, residuals), "ties")
     for (key, (name, edf)), sample in zip(candidates.items(), found.samples, strict=True):
-        evidence, share, size = _likeness(
-            GroupTallies(*sample.table), adjustment.joint.variance, edf * sample.fraction
-        )
-        groups = len(sample.keys) / len(layout.curve_slices)
-        hidden = edf > SATURATED * len(sample.keys) and size > 2 and len(sample.keys) <= LIKELIHOOD_GROUPS
-        if groups >= FEWEST_GROUPS and (
-            hidden or (evidence > EVIDENCE and 1 + share * (size - 1) > MATERIAL)
+        evidence, share, size = _likeness(GroupTallies(*sample.table), joint.variance, edf * sample.fraction)
+        if (
+            len(sample.keys) >= FEWEST_GROUPS * curves
+            and evidence > EVIDENCE
+            and 1 + share * (size - 1) > MATERIAL
         ):
-            yield Ties(evidence, key, name, sample, share, size)
+            parts = joint.variance * max(1 - share, NEGLIGIBLE), joint.variance * share
+            yield Ties(evidence, key, name, sample, *parts, size)
+
+
+def _stiffer(adjustment: Adjustment, most: int) -> Joint:
+    """Return the joint fit, made again on each curve's slowest columns if any has over `most` of them in use."""
+    joint, moments = adjustment.joint, adjustment.moments
+    if all(joint.leverage[own].sum() <= most for own in joint.columns.curve_slices):
+        return joint
+    columns = shrinkable(joint.columns, moments.raw)
+    kept = np.arange(len(columns)) < columns.nuisance_size
+    for own, block in zip(columns.curve_slices, columns.curves, strict=True):
+        kept[own] = block.frequency < most
+    columns = columns.keep(kept)
+    return Joint.of(columns, columns.reduce(moments.gram), joint.penalty[kept], moments.spare)
 
 
 def _likeness(groups: GroupTallies, variance: float, edf: float) -> tuple[float, float, float]:

@@ -128,9 +128,13 @@ def _misfits(evidence: Evidence, ties: Floats, fixed: Sequence[bool]) -> Iterato
     marks &= ((largest > MATERIAL * rows) | (largest.prod(0) > LEAK**2 * rows)).repeat(cells, 1)
     # A cycle is one peak in the spectrum, which shows long before it moves a chi-square of many parts.
     totals = np.add.reduceat(chi_squares[0], starts, axis=1)
-    cyclic = (totals[:2] - totals[2] > np.maximum(SUGGESTIVE * np.sqrt(2 * totals[2]), MATERIAL * rows)) | np.any(widespread, 0)
+    cyclic = (
+        totals[:2] - totals[2] > np.maximum(SUGGESTIVE * np.sqrt(2 * totals[2]), MATERIAL * rows)
+    ) | np.any(widespread, 0)
     cyclic[EXPOSURE, 0] = False
-    for index in np.flatnonzero((np.logical_or.reduceat(marks.any(0), starts) | cyclic.any(0)) & ~np.array(fixed)).tolist():
+    for index in np.flatnonzero(
+        (np.logical_or.reduceat(marks.any(0), starts) | cyclic.any(0)) & ~np.array(fixed)
+    ).tolist():
         own = slice(starts[index], starts[index] + cells[index])
         worst = np.max(scores, 0)[:, own]
         isolated = marks[:, own] & (worst > np.maximum(STANDS_OUT * np.median(worst, 1, keepdims=True), 1))
