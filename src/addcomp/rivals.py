@@ -37,7 +37,7 @@ def curve_explains(independent: Account, shared: Account, *, serial: bool) -> bo
                 residuals, variance, white=True
             )
         else:
-            # The shared part is modelled with caution where the noise is low, which is no evidence against it.
+            # The shared part is overstated on purpose where noise is low, which is no evidence against it.
             scaled = variance * max(np.mean(other_residuals**2 / variance), 1)
             gain = min((other_residuals**2 / each + np.log(each)).sum() for each in (wider, scaled))
             gain -= (residuals**2 / variance + np.log(variance)).sum()

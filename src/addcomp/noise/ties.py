@@ -191,7 +191,7 @@ def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> I
 
 
 def _stiffer(adjustment: Adjustment, most: int) -> Joint:
-    """Return the joint fit, made again on each curve's slowest columns if any has over `most` of them in use."""
+    """Return the joint fit, made again on the curves' slowest columns if any uses over `most`."""
     joint, moments = adjustment.joint, adjustment.moments
     if all(joint.leverage[own].sum() <= most for own in joint.columns.curve_slices):
         return joint
@@ -208,14 +208,15 @@ def _likeness(groups: GroupTallies, variance: float, edf: float) -> tuple[float,
 
     As in an analysis of variance, each group's products count over its weight. With p the sum of
     ``pairs / weight``, and d the fit's `edf` times the share of tied rows, they add up to
-    ``shared * p - d * (own + shared * mean weight)`` on average.
+    ``shared * p - d * (own + shared * typical weight)`` on average.
     """
     pairs = groups.pairs / groups.weight
     tied = pairs / groups.weight
     taken = edf * tied.mean()
     excess = (groups.products / groups.weight).sum() + variance * taken
     error = min((groups.variances / groups.weight**2).sum(), 2 * variance**2 * tied.sum())
-    left = max(pairs.sum() - taken * (groups.weight.mean() - 1), pairs.sum() / 4)
+    typical = groups.weight @ groups.weight / groups.weight.sum()  # Heavy groups have the leverage.
+    left = max(pairs.sum() - taken * (typical - 1), pairs.sum() / 4)
     size = 1 + groups.pairs.sum() / groups.squared_weight.sum()
     return (
         float(excess / np.sqrt(error + TINY)),
