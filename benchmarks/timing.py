@@ -22,6 +22,16 @@ def simulate(rows, terms):
     return X, z
 
 
+def simulate_skewed(rows, terms):
+    """The same with log-normal covariates that are correlated 0.5 on the log scale, and noise that grows."""
+    rng = np.random.default_rng(0)
+    logs = np.sqrt(0.5) * (rng.standard_normal((rows, 1)) + rng.standard_normal((rows, terms)))
+    z = rng.standard_normal(rows) * np.exp(logs[:, 0] / 4)
+    for j in range(terms):
+        z += SHAPES[j % len(SHAPES)](1 / (1 + np.exp(-logs[:, j])))
+    return np.exp(logs), z
+
+
 def _peak_bytes():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 

@@ -215,7 +215,7 @@ def _likeness(groups: GroupTallies, variance: float, edf: float) -> tuple[float,
     taken = edf * tied.mean()
     excess = (groups.products / groups.weight).sum() + variance * taken
     error = min((groups.variances / groups.weight**2).sum(), 2 * variance**2 * tied.sum())
-    typical = groups.weight @ groups.weight / groups.weight.sum()  # Heavy groups have the leverage.
+    typical = float(groups.weight @ groups.weight / groups.weight.sum())  # Heavy groups have the leverage.
     left = max(pairs.sum() - taken * (typical - 1), pairs.sum() / 4)
     size = 1 + groups.pairs.sum() / groups.squared_weight.sum()
     return (
