@@ -11,6 +11,7 @@ nav:
   - Using a fit: fits.md
   - Reporting results: reporting.md
   - Odds, rates and hazards: families.md
+  - Panels and repeated measures: panels.md
   - The method: method.md
   - Bands and tests: inference.md
   - Jumps and kinks: discontinuities.md
