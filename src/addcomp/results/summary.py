@@ -256,7 +256,8 @@ def _random_effects(model: Model) -> Section:
             rows.append((f"{group}: {name} with {other}", "", "", "", f"{correlation:z.3f}"))
         else:
             rows.append((f"{group}: {name}", f"{counts[group]:,}", f"{variance:.4g}", f"{sd:.4g}", ""))
-    rows.append(("Noise", "", f"{model.sigma2:.4g}", f"{sqrt(model.sigma2):.4g}", ""))
+    if not model.family.ratio:
+        rows.append(("Noise", "", f"{model.sigma2:.4g}", f"{sqrt(model.sigma2):.4g}", ""))
     notes = [
         f"The effect of {model.target} differs within and between the groups of {each.group}: the slope "
         f"between them is {'higher' if each.estimate > 0 else 'lower'} by {abs(each.estimate):.3g} (standard "
