@@ -192,3 +192,12 @@ def test_rows_without_information_leave_every_input_and_output_together():
     assert len(caught) == 2
     assert count in str(caught[1].message)
     assert count in str(fit.summary())
+
+
+def test_combinations_without_events_are_dropped_and_the_fit_is_saved(tmp_path):
+    data = labour_market(firms=60)
+    with pytest.warns(AddcompWarning, match="of firm:year"):
+        fit = addcomp.fit("count ~ s(x) | firm^year", data, family="poisson")
+    assert fit.nobs == (data.groupby(["firm", "year"])["count"].transform("sum") > 0).sum() < len(data)
+    fit.save(tmp_path / "fit")
+    assert str(addcomp.load(tmp_path / "fit").summary()) == str(fit.summary())

@@ -16,7 +16,6 @@ from addcomp.inputs.chunks import Chunks
 from addcomp.inputs.coding import Coding
 from addcomp.inputs.columns import CATEGORY, LOGICAL, Column, seems_finite
 from addcomp.inputs.expressions import Variable
-from addcomp.inputs.factors import Level
 from addcomp.inputs.formula import Formula
 from addcomp.inputs.outcome import parse_response
 from addcomp.inputs.recipe import Census, counted_rows
@@ -55,11 +54,11 @@ class Prepared:
         """Read the data again, without the rows in the marked `levels` of the factors at these positions."""
         assert self.reading is not None
         schema, coding = self.schema, copy(self.reading[0])
-        names: tuple[tuple[Level, ...], ...] = (
-            *schema.terms.levels[: len(schema.recipe.factors)],
-            *schema.crossed,
+        plain = (
+            tuple(zip(names, strict=True)) for names in schema.terms.levels[: len(schema.recipe.factors)]
         )
-        excluded = tuple((i, frozenset(compress(names[i], marks))) for i, marks in levels.items())
+        names = (*plain, *schema.crossed)
+        excluded = tuple((i, tuple(compress(names[i], marks))) for i, marks in levels.items())
         coding.recipe = replace(coding.recipe, excluded=excluded)
         prepared = self.reading[1](coding)
         return replace(prepared, schema=replace(prepared.schema, matrix=schema.matrix, left_out=note))

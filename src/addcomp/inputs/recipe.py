@@ -10,7 +10,7 @@ from addcomp.arrays import Floats, Mask
 from addcomp.errors import AddcompError
 from addcomp.inputs.columns import LOGICAL, NUMBER, Column, seems_finite
 from addcomp.inputs.expressions import Name, Scope, Variable
-from addcomp.inputs.factors import Factor, Level, Levels, cross
+from addcomp.inputs.factors import Factor, Levels, cross
 from addcomp.inputs.tables import Table
 
 
@@ -98,7 +98,8 @@ class Recipe:
     strata : tuple of int
         Positions in `factors` of those within whose levels a baseline hazard is shared.
     excluded : tuple
-        Positions of factors or crossings, each with the levels whose rows are left out of the fit.
+        Positions of factors or crossings, each with the levels whose rows are left out of the fit. A level
+        has a name for each member.
     """
 
     columns: tuple[Column, ...]
@@ -114,7 +115,7 @@ class Recipe:
     outcome: tuple[Variable, ...] = ()
     strata: tuple[int, ...] = ()
     form: str = ""
-    excluded: tuple[tuple[int, frozenset[Level]], ...] = ()
+    excluded: tuple[tuple[int, tuple[tuple[str, ...], ...]], ...] = ()
 
     @property
     def groupings(self) -> dict[str, Variable]:
@@ -174,11 +175,10 @@ class Recipe:
 
     def _wanted(self, computer: "_Computer") -> Mask:
         """Mark the rows that are in no excluded level."""
-        factors = self._factors(computer)
-        marks = [
-            np.array([name in names for name in factors[i].names], np.bool_)[factors[i].codes]
-            for i, names in self.excluded
-        ]
+        factors, marks = self._factors(computer), []
+        for position, levels in self.excluded:
+            names, factor = {level[0] if len(level) == 1 else level for level in levels}, factors[position]
+            marks.append(np.array([name in names for name in factor.names], np.bool_)[factor.codes])
         return np.asarray(~np.any(marks, axis=0))
 
 

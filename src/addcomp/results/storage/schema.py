@@ -136,6 +136,7 @@ VARIABLES = Record(
     numeric=Entry("numeric", ListOf(VARIABLE)),
     factors=Entry("factors", ListOf(VARIABLE)),
     crossings=Entry("crossings", ListOf(ListOf(COUNT))),
+    excluded_levels=Entry("excluded", ListOf(TupleOf(COUNT, ListOf(NAMES))), default=[]),
     offsets=Entry("offsets", ListOf(VARIABLE)),
     response=Entry("response", NoneOr(VARIABLE)),
     weights=Entry("weights", NoneOr(VARIABLE)),
