@@ -406,7 +406,7 @@ def test_columns_of_different_lengths_are_refused(method):
     [
         ("z ~ s(x, k=5000)", "2,048"),
         ("z ~ s(x) + te(w, v, k=100)", "5,000"),
-        ("z ~ s(x) + factor(id) + factor(other)", "5,000"),
+        ("z ~ s(x) + w:factor(other)", "5,000"),
         ("z ~ s(x, by=factor(id))", "50"),
         ("z ~ s(x) + " + " + ".join(f"I(w^{power})" for power in range(201)), "200"),
     ],

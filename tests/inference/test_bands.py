@@ -128,7 +128,8 @@ def test_bands_nest_and_repeat(method):
     narrow, usual, whole = fit.curve(AT, 0.5), fit.curve(AT), fit.curve(AT, simultaneous=True)
     assert (narrow["upper"] < usual["upper"]).all()
     bonferroni = stats.norm.ppf(1 - 0.025 / len(AT))
-    assert ((whole["upper"] - whole["estimate"]) / whole["se"]).between(2.3, 1.03 * bonferroni).all()
+    assert ((whole["upper"] - whole["estimate"]) / whole["se"]).drop(4).between(2.3, 1.03 * bonferroni).all()
+    assert whole["lower"][4] < whole["estimate"][3] < whole["estimate"][5] < whole["upper"][4]  # at the jump
     assert whole.equals(again.curve(AT, simultaneous=True))
     assert fit.curve([0.3], reference=0.3).iloc[0, 1:].tolist() == pytest.approx([0] * 4, abs=1e-12)
 

@@ -26,7 +26,7 @@ def test_tests_keep_their_level_and_see_a_narrow_bump(method):
         for X, mean, noise in (sample(np.negative, seed) for seed in range(150))
     ]
     pvalues = np.array([fit.test("linear").pvalue for fit in fits])
-    assert (pvalues < 0.05).sum() <= 14
+    assert 2 <= (pvalues < 0.05).sum() <= 14
     assert 0.4 < pvalues.mean() < 0.6
     X, mean, noise = sample(lambda x: 3 * np.exp(-(((x - 0.5) / 0.02) ** 2)))
     assert addcomp.fit_arrays(X, mean + noise, method=method).test("zero").pvalue < 1e-3
@@ -62,7 +62,7 @@ def test_correlated_noise_is_measured_and_not_taken_for_signal(method):
     [
         (lambda X, z: addcomp.fit_arrays(X, z).curve(level=95), "between 0 and 1"),
         (lambda X, z: addcomp.fit_arrays(X, z).curve(derivative=3), "0, 1 or 2"),
-        (lambda X, z: addcomp.fit_arrays(X, z).test("monotone"), "'zero' or 'linear'"),
+        (lambda X, z: addcomp.fit_arrays(X, z).test("monotone"), "'zero', 'linear' or 'equal'"),
         (lambda X, z: addcomp.fit_arrays(X, z, noise="robust"), "noise must be"),
         (lambda X, z: addcomp.fit_arrays(X, z, noise=addcomp.Clustered(0 * z)), "two clusters"),
         (lambda X, z: addcomp.fit_arrays(X, z, noise=addcomp.AR1(rho=1)), r"\(-1, 1\)"),
