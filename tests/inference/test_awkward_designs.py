@@ -54,3 +54,13 @@ def test_fifty_curves_fit_on_many_rows(method):
     level = np.arange(50_000) % 50
     fit = addcomp.fit("y ~ s(x, by=factor(g))", {"x": x, "g": level, "y": level * x + noise}, method=method)
     assert np.diff(fit.component([0.1, 0.9], group=30)).item() == pytest.approx(24, abs=0.2)
+
+
+def test_a_far_noisy_row_that_tilts_the_line_makes_no_bend():
+    pvalues = []
+    for seed in range(150):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 50))
+        pvalues.append(
+            addcomp.fit("y ~ s(x)", {"x": np.exp(x), "y": np.exp(x) * noise}).test("linear").pvalue
+        )
+    assert 2 <= np.count_nonzero(np.less(pvalues, 0.05)) <= 15  # about 27 without regard to leverage

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import fdtrc, fdtri
 
 from addcomp.arrays import Floats, Indices
@@ -30,6 +31,12 @@ WIDEST_STEP = 0.05
 
 STANDS_OUT = 2.0
 """A curve stands out where it exceeds this multiple of its upper quartile. A line never does."""
+
+NEIGHBOURS = 15
+"""Filled sub-cells whose common residual is signal. Noise gives few extreme rows, or rows of both signs."""
+
+MOST_LEVERAGE = 0.9
+"""A row's leverage on the null's line counts up to this: its square is then raised 10,000-fold."""
 
 DRAWS = 10_000
 """Draws under the null: a p-value of 0.05 is then good to 0.002."""
@@ -111,8 +118,10 @@ def _as_the_rows_show(target: Target, null: Floats, rotation: Floats, local: Flo
     """Return the covariance of the standard scores, with each sub-cell's own squares for its variance.
 
     The residuals are the joint fit's e, plus any part d of its curve that stands out from the rest:
-    the curve follows a few extreme rows, and would hide them. With a the scores' functions at each
-    sub-cell, the result is the sum of ``(w (e + d))**2 a a'``, whitened by the same under the model.
+    the curve follows a few extreme rows, and would hide them. The part m that neighbours have in common is
+    taken off, or a narrow bump would count as its own noise. A far row with leverage h pulls the null's line
+    to itself, which is allowed for as in HC4. With a the scores' functions at each sub-cell, the result is
+    the sum of ``(w (e + d - m))**2 / (1 - h)**4 a a'``, whitened by the same under the model.
     """
     tallies = Tallies(*(each[target.filled] for each in target.tallies))
     values = target.basis.evaluate(
@@ -122,12 +131,22 @@ def _as_the_rows_show(target: Target, null: Floats, rotation: Floats, local: Flo
     curve = curve - line @ ((tallies.weight * curve) @ line / (tallies.weight @ line**2 + TINY))
     usual = STANDS_OUT * np.quantile(np.abs(curve), 0.75, weights=tallies.count, method="inverted_cdf")
     part = curve - curve.clip(-usual, usual)
+    part -= _in_common(tallies.total / tallies.weight + part)
     squares = tallies.total_variance + part * (2 * tallies.reweighted_total + part * tallies.squared_weight)
+    leverage = tallies.weight / tallies.count * (line**2 / (tallies.weight @ line**2 + TINY)).sum(1)
+    squares /= (1 - np.minimum(leverage, MOST_LEVERAGE)) ** np.minimum(target.rows * leverage, 4)
     modelled = functions.T * (local[target.filled] * tallies.weight) @ functions
     white = whiten(cholesky(modelled + RANK * modelled.trace() * np.eye(len(modelled))), functions.T)
     return np.asarray(
         white * np.maximum(squares * target.rows / max(target.rows - target.degrees, 1), 0) @ white.T
     )
+
+
+def _in_common(means: Floats) -> Floats:
+    """Return the running median of `means` where three quarters of its window agree in sign, and else 0."""
+    windows = np.sort(sliding_window_view(np.pad(means, NEIGHBOURS // 2), NEIGHBOURS))
+    lower, median, upper = windows[:, [NEIGHBOURS // 4, NEIGHBOURS // 2, -1 - NEIGHBOURS // 4]].T
+    return np.asarray(median * (lower * upper > 0))
 
 
 def alternatives(target: Target, x: Floats) -> Floats:
