@@ -157,6 +157,16 @@ def test_clusters_of_copies_tell_no_more_than_one_row_each(family):
     np.testing.assert_allclose(copies.curve(AT).se, single.curve(AT).se, rtol=0.06)
 
 
+@every_family
+def test_clusters_of_one_row_give_the_sandwich_of_independent_rows(family):
+    formula = MODELS[family].replace("s(x) + s(v)", "s(x, df=4) + v")
+    clustered, robust = (
+        addcomp.fit(formula, DATA, family=family, noise=noise).curve(AT).se
+        for noise in (addcomp.Clustered(np.arange(len(DATA)), correction="CR1"), "heteroscedastic")
+    )
+    np.testing.assert_allclose(clustered, robust, rtol=1e-3)
+
+
 def test_overdispersion_widens_the_band_by_default():
     allowed, nominal = (
         addcomp.fit("spread ~ s(x, df=5) + v + g", DATA, family="poisson", noise=noise)

@@ -15,7 +15,7 @@ from addcomp.design.layout import Layout
 from addcomp.families.risk_sets import Hazards, RiskSets
 from addcomp.inputs.rows import Grouping, Rows, Source, gathered
 from addcomp.moments.gram import Residuals
-from addcomp.moments.groups import RowScale
+from addcomp.moments.groups import RowScale, Scores
 from addcomp.tolerances import TINY
 
 BLOCK_ROWS = 4096
@@ -103,6 +103,7 @@ class RiskSetMeans:
 
 
 def _residuals_in(scale: RowScale) -> Residuals | None:
-    """Return the residuals of which `scale`, or one of its arguments, is a method."""
+    """Return the residuals of which `scale`, or one of its arguments, gives the scores or their squares."""
+    scale = scale.residuals if isinstance(scale, Scores) else scale
     owners = (getattr(each, "__self__", None) for each in (scale, *getattr(scale, "args", ())))
     return next((owner for owner in owners if isinstance(owner, Residuals)), None)
