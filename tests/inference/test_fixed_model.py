@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from scipy.interpolate import BSpline
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
@@ -95,5 +96,10 @@ def test_the_tests_of_a_quadratic_are_its_f_tests(data):
     fit = addcomp.fit("z ~ s(x, df=2) + v", data, noise="equal")
     columns = np.column_stack([data["x"] ** 2, data["x"], data["v"], np.ones(ROWS)])
     expected = sm.OLS(data["z"].to_numpy(), columns).fit()
-    assert fit.test("linear").pvalue == pytest.approx(expected.pvalues[0], rel=1e-8)
-    assert fit.test("zero").pvalue >= min(expected.f_test(np.eye(4)[:2]).pvalue, 1e-3)
+    assert fit.test("linear").pvalue == pytest.approx(expected.pvalues[0], rel=1e-8, abs=0)
+    line = sm.OLS(data["z"].to_numpy(), columns[:, 1:]).fit()
+    both = expected.f_test(np.eye(4)[:2])
+    slope = line.tvalues[0] ** 2 * line.scale / expected.scale
+    # Bonferroni's bound, where the line has 3/5 of the level and the quadratic 2/5.
+    bound = min(stats.f.sf(slope, 1, expected.df_resid) / 0.6, both.pvalue / 0.4)
+    assert fit.test("zero").pvalue == pytest.approx(bound, rel=1e-6, abs=0)

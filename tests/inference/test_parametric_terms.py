@@ -72,3 +72,16 @@ def test_absorbing_a_factor_changes_no_result(monkeypatch, noise, size):
     assert_allclose(absorbed.curve([-1, 1]), listed.curve([-1, 1]), rtol=1e-6)
     assert absorbed.sigma2 == pytest.approx(listed.sigma2)
     assert absorbed.test("linear").pvalue == pytest.approx(listed.test("linear").pvalue, abs=1e-3)
+
+
+def test_a_level_that_lacks_a_cell_leaves_each_level_its_own_mean_of_that_term():
+    data = table(np.random.default_rng(0)).query("g != 'c' or k == 'a'")
+    data = data.assign(y=data.y + 3 * (data.k == "b") * (data.g == "b") * data.v)
+    fit = addcomp.fit("y ~ s(x, by=g) + g:k:v", data)
+
+    def height(level):
+        every, own = (rows.assign(g=level, x=0.3) for rows in (data, data[data.g == level]))
+        full = fit.predict(every.assign(k="a", v=every.v * (every.k == "a")))
+        return full.mean() + (fit.predict(own) - fit.predict(own.assign(v=own.v * (own.k == "a")))).mean()
+
+    assert fit.difference("b", "a", [0.3]).estimate.item() == pytest.approx(height("b") - height("a"))

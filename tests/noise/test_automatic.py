@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import addcomp
-from addcomp.noise import ties, time_series
+from addcomp.noise import ties, time_series, variance
+from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.spectrum import Spectrum
 
 ROWS = 600
@@ -104,6 +105,7 @@ def test_one_outlier_at_the_end_of_a_long_tail_is_no_finding():
         data = case("plain", seed).eval("x = exp(1.5 * x)")
         data.loc[data.x.idxmax(), "z"] = 15
         assert fitted(data).test("zero").pvalue > 0.01
+        assert fitted(data.eval("z = z + log(x) / 2")).test("zero").pvalue < 0.001
     assert fitted(data, noise="equal").test("zero").pvalue < 1e-10
 
 
@@ -191,3 +193,32 @@ def test_the_spectrum_gives_both_variances_and_rho_though_slow_waves_are_gone(ke
     process = Spectrum.of(steps, np.ones(len(steps)), residuals, 70).fitted(None)
     assert process[:2] == pytest.approx((1, 4), rel=0.12)
     assert process.rho == pytest.approx(0.9, abs=0.015)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_drifting_variance_is_followed_between_its_steps(direction):
+    truth, rows = np.exp(direction * np.linspace(-1, 1, 200)), np.full(200, 4.0)
+    runs = variance._Runs(rows, rows.cumsum(), rows, rows * truth, rows * truth, 3 * rows * truth**2)
+    assert_allclose(variance._levels(runs, truth.mean()), truth, rtol=0.12)
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.3])
+def test_the_likeness_of_groups_allows_for_what_the_fit_takes_of_their_means(shared):
+    random, group, found = np.random.default_rng(0), np.arange(300) // 5, []
+    basis = np.linalg.qr(random.normal(size=(60, 15))[group])[0]
+    for _ in range(300):
+        noise = (
+            np.sqrt(1 - shared) * random.normal(size=300) + np.sqrt(shared) * random.normal(size=60)[group]
+        )
+        table = GroupTallies.table(group, 60, np.ones(300), noise - basis @ (noise @ basis))
+        found.append(ties._likeness(GroupTallies(*table), 1.0, 15))
+    evidence, share, size = np.mean(found, axis=0)
+    assert (share, size) == pytest.approx((shared, 5), abs=0.03)
+    assert evidence > 3 if shared else abs(evidence) < 0.2
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_the_centring_of_small_units_does_not_make_them_clusters(size):
+    assert "no sign" in said(
+        fitted(case("plain", 0, 6000).assign(unit=np.arange(6000) // size), "s(x) | unit")
+    )

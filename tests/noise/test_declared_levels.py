@@ -18,7 +18,7 @@ def test_six_unbalanced_clusters_hold_the_level_where_cr1_does_not():
         rejected.append([(fit.test("zero").pvalue < 0.2, fit.coefficients.pvalue["t"] < 0.2) for fit in fits])
     default, conventional = np.mean(rejected, (0, 2))
     assert 0.08 < default < 0.24
-    assert conventional > 0.3
+    assert 0.3 < conventional < 0.6
 
 
 @pytest.mark.parametrize("noise", [AR1(), Serial()])

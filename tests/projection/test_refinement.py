@@ -82,7 +82,7 @@ def test_a_season_is_removed_without_the_exposure_s_own_weather():
     data = {"x": x, "day": day, "z": 0.3 * season + random.normal(size=len(day))}
     free, usual = (addcomp.fit(f"z ~ s(x, df=1) + s(day{size})", data) for size in ("", ", df=98"))
     assert 0.95 < (free.curve([0], derivative=1).se / usual.curve([0], derivative=1).se).item() < 1.2
-    assert free.test("zero").pvalue > 0.01
+    assert 0.01 < free.test("zero").pvalue < 0.99
     assert 9 < free.inflation.inflation.iloc[-1] < 16
     assert 60 < float(re.search(r"s\(day\) +([\d.]+)", str(free.summary()))[1]) < 200
 
@@ -101,3 +101,13 @@ def test_serial_noise_is_not_taken_for_misfit():
     time = np.arange(50_000.0)[:, None]
     noise = lfilter([1], [1, -0.9], np.random.default_rng(0).standard_normal(50_000))
     assert len(addcomp.fit_arrays(time, noise, noise=addcomp.AR1()).knots["x0"]) == 129
+
+
+def test_the_noise_of_groups_is_not_taken_for_misfit():
+    knots = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        x, w, shared = random.normal(size=(3, 1000)).repeat(10, axis=1)
+        data = {"x": x, "w": w, "z": shared + random.normal(size=10_000)}
+        knots.append(len(addcomp.fit("z ~ s(x) + s(w)", data).knots["w"]))
+    assert knots.count(17) >= 8

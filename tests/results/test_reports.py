@@ -14,7 +14,7 @@ from addcomp import AddcompError
 AT = [0.2, 0.6, 0.9]
 MODELS = {
     "plain": ("z ~ s(x) + s(w) + g", {}),
-    "selected": ("z ~ s(x) + s(w) + offset(v)", {"method": "select"}),
+    "selected": ("I(z + v) ~ s(x) + s(w) + offset(v)", {"method": "select"}),
     "absorbed": ("z ~ s(x) + s(w) | id", {}),
     "random": ("z ~ s(x) + s(w) + (1 | h)", {}),
     "clustered": ("z ~ s(x) + s(w)", {"noise": addcomp.Clustered("h")}),

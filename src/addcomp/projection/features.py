@@ -8,7 +8,7 @@ from addcomp.arrays import Floats, Indices
 from addcomp.tolerances import TINY
 
 PEAK = 20.0
-"""A peak is this many times the median beside it. Noise with a flat spectrum gets there once in a million."""
+"""A peak is this many times the median beside it. White noise has one in about 1 term of 400."""
 
 NEIGHBOURS = 41
 """Frequencies in that median, at half a cycle apart."""
