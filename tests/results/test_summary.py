@@ -87,6 +87,6 @@ def test_html_has_the_words_of_the_text_and_escapes_them(data):
 
 
 def test_many_curves_take_a_line_each(data):
-    summary = str(addcomp.fit("z ~ s(x, by=factor(h))", data).summary())
+    summary = str(addcomp.fit("z ~ s(x, by=factor(h), k=6)", data).summary())
     assert len(summary.splitlines()) < 30 + 30
     assert "shapes are equal" in summary
