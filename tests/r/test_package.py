@@ -59,12 +59,12 @@ def test_r_and_python_give_the_same_numbers_and_read_each_others_files(rscript, 
         """,
         tmp_path,
     )
-    from_r = np.fromfile(tmp_path / "numbers").reshape(len(CASES) + 1, -1)
     fits = [addcomp.fit(FORMULA, data, **options) for options in (*CASES.values(), {})]
-    for found, fit in zip(from_r, fits, strict=True):
+    wanted = []
+    for fit in fits:
         band = fit.curve(simultaneous=True).to_numpy().T.ravel()
-        wanted = [*band, fit.test().pvalue, *fit.coefficients["estimate"], *fit.predict(data)]
-        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-12)
+        wanted += [*band, fit.test().pvalue, *fit.coefficients["estimate"], *fit.predict(data)]
+    np.testing.assert_allclose(np.fromfile(tmp_path / "numbers"), wanted, rtol=0, atol=1e-12)
     np.testing.assert_allclose(addcomp.load(tmp_path / "from-r").curve(), fits[0].curve(), rtol=0, atol=1e-12)
 
 

@@ -107,11 +107,10 @@ def test_every_field_comes_back_exactly(formula, options, tmp_path):
 def test_the_schema_leaves_out_no_field():
     records = {record.build: record for record in vars(schema).values() if isinstance(record, Record)}
     classes = {schema._saved: schema.Saved, schema._model: Model, dict: Layout}
-    # The terms are saved once, elsewhere. Levels are excluded only while the rows to fit are read.
-    unsaved = {dict: {"terms"}, schema.Recipe: {"excluded"}}
     for build, record in records.items():
         names = {field.name for field in dataclasses.fields(classes.get(build, build))}
-        assert {entry.attribute for entry in record.entries.values()} == names - unsaved.get(build, set())
+        once = {"terms"} if build is dict else set()
+        assert {entry.attribute for entry in record.entries.values()} == names - once
 
 
 def test_a_renamed_field_and_an_added_entry_read_an_older_record():

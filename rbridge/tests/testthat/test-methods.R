@@ -22,6 +22,7 @@ test_that("options pass by name, with whole numbers as doubles", {
 })
 
 test_that("serial noise follows its ordering variable", {
+  d$time <- ave(d$time, d$g, FUN = rank)
   serial <- addcomp(y ~ s(x), d, noise = noise_ar1(time, 0.5, series = "g"))
   expect_same_curve(serial, addcomp(y ~ s(x), d[order(d$time), ], noise = noise_ar1(rho = 0.5, series = g)))
   expect_identical(glance(serial)$rho, 0.5)
