@@ -14,7 +14,7 @@ test_that("errors are plain R conditions that name the cause", {
     "name the size" = quote(addcomp(y ~ s(x, 4), d)),
     "period" = quote(addcomp(y ~ s(hour, bs = "cc"), d)),
     "te\\(" = quote(addcomp(y ~ s(x) + ti(a, b), d)),
-    "'family' is not an option" = quote(addcomp(y ~ s(x), d, family = binomial())),
+    "outside 0 to 1" = quote(addcomp(y ~ s(x), d, family = binomial())),
     "noise_ar1" = quote(addcomp(y ~ s(x), d, noise = "ar1")),
     "rho" = quote(addcomp(y ~ s(x), d, noise = noise_ar1(rho = 1))),
     "No rows" = quote(addcomp(y ~ s(x), d, subset = x < 0)),
