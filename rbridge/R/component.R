@@ -60,6 +60,7 @@ with_groups <- function(table, fit) {
 }
 
 in_user_types <- function(table, fit, places = "x") {
+  force(table) # Making it checks the fit.
   if (inherits(fit$model[[fit$target]], c("POSIXt", "difftime"))) {
     table[places] <- lapply(table[places], function(x) in_target_type(in_days(x), fit))
   }
