@@ -34,6 +34,7 @@ component_difference <- function(fit, first, second, at = NULL, level = 0.95, ..
 }
 
 band <- function(fit, name, at, ...) {
+  check_fit(fit)
   in_user_types(with_raw_columns(at_places(fit, name, at = at, ...), fit, at), fit)
 }
 
@@ -60,7 +61,6 @@ with_groups <- function(table, fit) {
 }
 
 in_user_types <- function(table, fit, places = "x") {
-  force(table) # Making it checks the fit.
   if (inherits(fit$model[[fit$target]], c("POSIXt", "difftime"))) {
     table[places] <- lapply(table[places], function(x) in_target_type(in_days(x), fit))
   }
