@@ -24,6 +24,12 @@ AMPLITUDES = np.linspace(0, 1, 26)[:, None]
 LEAST, GREATEST = 0.1, 30.0
 """Those two: a multiple of one coefficient's noise, and at least this many squared half ranges."""
 
+KEPT_PRECISION = 50.0
+"""The prior precision of a wave that is kept for predicting the exposure: a seventh of a half range.
+
+It stops swings where rows are lacking. At 150, a seasonal confounder raised false rejections to 8%.
+"""
+
 GREATEST_RIDGE = 1e6
 """Relative to the rows: beyond it a column is as good as gone."""
 
@@ -45,8 +51,10 @@ class Shrinking:
         joint = Joint.of(
             columns, gram, light_penalty(columns, left) if start is None else start, rows, self.known
         )
-        for _ in range(ROUNDS if columns.optional.any() else 0):
-            joint = Joint.of(columns, gram, _improved_penalty(joint, left), rows, self.known)
+        for _ in range(ROUNDS if columns.frequency.any() else 0):
+            penalty = _improved_penalty(joint, left) if columns.optional.any() else joint.penalty
+            penalty = np.where(columns.optional, penalty, _kept_penalty(joint))
+            joint = Joint.of(columns, gram, penalty, rows, self.known)
         return joint
 
 
@@ -55,6 +63,17 @@ def light_penalty(columns: Columns, left: int) -> Floats:
     terms = max(1, sum(bool(block.optional.any()) for block in columns.blocks))
     reach = min(left / (4 * terms), FIRST_FREQUENCY)
     return np.asarray(left / 2 * (columns.frequency / reach) ** ORDER * columns.optional)
+
+
+def _kept_penalty(joint: Joint) -> Floats:
+    """Return faint ridges for the waves that must be kept, and none for lines.
+
+    The prior variance grows by what a coefficient shows beyond two standard errors, so that a large wave
+    leaves no more behind than a small one.
+    """
+    shown = np.maximum(joint.coefficients**2 - 2**2 * joint.variance * joint.spread, 0)
+    precision = KEPT_PRECISION * (joint.columns.frequency > 0)
+    return np.asarray(joint.variance * precision / (1 + precision * shown))
 
 
 def _improved_penalty(joint: Joint, left: int) -> Floats:
