@@ -236,6 +236,7 @@ def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
         float(joint.leverage[own].sum()),
         adjustment.tallies[level],
         given,
+        independent=noise.independent is not None,
     )
 
 

@@ -104,7 +104,7 @@ def test_precise_rows_among_noisy_ones_are_not_outliers():
 @pytest.mark.parametrize("clustered", [False, True])
 def test_pieces_do_not_follow_correlated_noise(clustered):
     errors, slopes = [], []
-    for seed in range(8):
+    for seed in range(32):
         random, time = np.random.default_rng(seed), np.arange(1000)
         own, error = random.standard_normal((2, 1000))
         if clustered:
@@ -149,3 +149,27 @@ def test_a_jump_inside_a_sub_cell_is_one_break(seed):
     finding = addcomp.fit_arrays(X, (X[:, 0] > 0.37) + X[:, 1] + random.standard_normal(200_000)).finding()
     assert finding.breaks == pytest.approx([0.37], abs=0.001)
     assert 0.5 < dict(finding.weights)["with breaks"] <= 1 + 1e-12
+
+
+def test_a_few_noisy_rows_in_a_tail_do_not_steer_the_curve():
+    errors = {"auto": [], "equal": []}
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        x = np.append(random.uniform(size=400), random.uniform(1.5, 3, 6))
+        z = x + random.standard_normal(406) * np.where(x > 1, 8, 1)
+        for noise, each in errors.items():
+            curve = addcomp.fit_arrays(x[:, None], z, noise=noise).component(x)
+            each.append(np.mean((curve - x + x.mean()) ** 2))
+    assert 1 / 406 < np.mean(errors["auto"]) < np.mean(errors["equal"]) / 4
+
+
+def test_pieces_do_not_take_what_another_term_can_mimic_for_signal():
+    sizes = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        w = random.uniform(size=500)
+        x = w + 0.03 * random.standard_normal(500)
+        fit = addcomp.fit_arrays(np.column_stack([x, w]), w + random.standard_normal(500))
+        sizes.append(np.mean(fit.component(x) ** 2))
+    least_squares = 1 / 500 / 0.03**2 / 12
+    assert 0 < np.mean(sizes) < least_squares / 3

@@ -139,7 +139,7 @@ def test_the_mixed_error_follows_the_law_of_total_variance(weight, target_of):
         projection.variance * np.linalg.inv(information + np.diag(target.penalty))
         for information in (projection.information, target.span.T @ target.gram @ target.span)
     )
-    of_pieces = (1 + error.BIAS_FACTOR) / 2 * draws.var(1, ddof=1) + np.diag(X @ (estimated - known) @ X.T)
+    of_pieces = (1 + error.ROUGH_BIAS) / 2 * draws.var(1, ddof=1) + np.diag(X @ (estimated - known) @ X.T)
     of_smooth = variance(error.smooth_error(target, smooth, smooth.mean))
     expected = (
         (1 - weight) * of_smooth + weight * of_pieces + weight * (1 - weight) * difference(x)[:, 0] ** 2

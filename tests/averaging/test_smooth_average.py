@@ -105,6 +105,7 @@ def test_the_bias_allowance_scales_what_noise_leaves_of_the_posterior_covariance
     noise = target.projection.variance * dense.gain @ dense.gain.T
     centred = error.smooth_error(target, found, found.mean)
     assert_close(centred.smoother @ dense.X.T, dense.gain, 1e-3)
-    assert_close(centred.rest, error.BIAS_FACTOR * (dense.within + dense.between - noise), 1e-3)
+    assert_close(centred.rest, error.SMOOTH_BIAS * (dense.within + dense.between - noise), 1e-3)
     zero = error.smooth_error(target, found, 0 * found.mean)
-    assert_close(zero.rest - centred.rest, np.outer(dense.mean, dense.mean), 1e-8)
+    allowance = centred.rest * error.ROUGH_BIAS / error.SMOOTH_BIAS
+    assert_close(zero.rest - allowance, np.outer(dense.mean, dense.mean), 1e-8)

@@ -10,6 +10,7 @@ from addcomp.arrays import Floats
 from addcomp.averaging.error import mixture_error, smooth_error
 from addcomp.averaging.finding import Kinds, finding
 from addcomp.averaging.locating import located_cuts
+from addcomp.averaging.noisy_stretches import discounted
 from addcomp.averaging.pieces import PiecewiseAverage, piecewise_average
 from addcomp.averaging.points import Points, point_starts
 from addcomp.averaging.priors import FEW_VALUES
@@ -28,6 +29,8 @@ LESS_PRECISE = 1.2
 
 def average(target: Target, variance: Floats | None) -> Estimate:
     """Estimate the curve. `variance` is that of the noise at each filled sub-cell; None rules out pieces."""
+    if variance is not None:
+        target, variance = discounted(target, variance)
     smooth = SmoothAverage(target)
     curve = Piecewise.of(target.basis, target.span @ smooth.mean)
     if variance is not None and _may_break(target, variance):
@@ -63,10 +66,28 @@ def _weighed_pieces(
     likelihood of the smooth mean. The log odds are the difference of those two.
     """
     variance = np.maximum(variance, ROUNDING * target.rows * smooth.mean_square)
-    points = Points.of(target, smooth.mean, smooth.edf, variance)
+    points = Points.of(_beside(target, smooth), smooth.mean, smooth.edf, variance)
     penalty = smooth.occam_penalty - _precision_correction(target, smooth, points)
     pieces = piecewise_average(points, smooth.mean_square, penalty)
     return pieces, float(expit(pieces.posterior.log_evidence + penalty))
+
+
+def _follows_smooth(target: Target) -> bool:
+    """Whether the pieces see the other terms as fitted beside the smooth average, which cannot jump."""
+    return not (target.basis.jumps or target.basis.cuts) and target.given_weights is None
+
+
+def _beside(target: Target, smooth: SmoothAverage) -> Target:
+    """Return the target whose partial residuals take out the other terms as fitted beside the smooth mean.
+
+    Pieces take those terms as known. Beside the joint fit, they would see its error in all that the terms can
+    mimic as well-measured signal.
+    """
+    if not _follows_smooth(target):
+        return target
+    gram = target.mean_squares * target.tallies.weight.sum()
+    shared = (gram - target.projection.information) @ (smooth.mean - target.pilot)
+    return replace(target, pilot=target.pilot + target.regress(shared))
 
 
 def _precision_correction(target: Target, smooth: SmoothAverage, points: Points) -> float:
@@ -88,8 +109,9 @@ def _mixture(
     piecewise, row_weights = pieces.curve(), target.centring
     piecewise = piecewise.shifted(-(row_weights @ piecewise(target.marginal.values)) / row_weights.sum())
     error = partial(mixture_error, target, smooth, pieces, weight, piecewise + curve * -1.0)
-    # The pieces were fitted beside the joint fit's other terms, so their share must keep those.
-    coefficients = (1 - weight) * smooth.mean + weight * target.pilot
+    # The pieces' share must keep the other terms beside which they were fitted.
+    beside = smooth.mean if _follows_smooth(target) else target.pilot
+    coefficients = (1 - weight) * smooth.mean + weight * beside
     mean, cuts = curve * (1 - weight) + piecewise * weight, located_cuts(pieces, weight, target.marginal)
     return Estimate(mean, coefficients, _mixture_finding(smooth, pieces, weight, cuts), error)
 

@@ -15,9 +15,10 @@ from addcomp.linear_algebra import root
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK, TINY
 
-BIAS_FACTOR = 2.2
-"""Factor on the variance that a band allows for bias, for features too small to have been detected.
+SMOOTH_BIAS, ROUGH_BIAS = 1.4, 2.2
+"""Factors on the variance that a band allows for bias, for features too small to have been detected.
 
+The first is for the smooth average. The second is for pieces, curves with given cuts, and selected models.
 At 1 the bands are Bayesian, and covered 87% of some rough curves in simulations.
 """
 
@@ -37,9 +38,12 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
     smoother = within @ projection.weigh(np.eye(len(within))) * smooth.tempering
     noise = within @ projection.precision @ within * smooth.tempering
     expected = within - noise + between
-    allowance = BIAS_FACTOR * expected
+    allowance = (ROUGH_BIAS if distance.any() or target.basis.cuts else SMOOTH_BIAS) * expected
     if not distance.any():  # A selected model's size at a cut needs the whole allowance.
         allowance = lowered_at_cuts(target, allowance, expected)
+    if projection.added is not None:
+        passed = smoother @ projection.information
+        allowance = allowance + passed @ projection.added @ passed.T
     return Error(smoother, allowance + np.outer(distance, distance))
 
 
@@ -54,7 +58,7 @@ def mixture_error(
     """
     error = smooth_error(target, smooth, smooth.mean)
     pilot, added = pilot_covariances(target)
-    scatter = posterior_scatter(target, pieces) * np.sqrt(weight * (1 + BIAS_FACTOR) / 2)
+    scatter = posterior_scatter(target, pieces) * np.sqrt(weight * (1 + ROUGH_BIAS) / 2)
     return Error(
         error.smoother * np.sqrt(1 - weight),
         error.rest * (1 - weight) + added * weight,

@@ -34,7 +34,7 @@ class WarpedFamily(NamedTuple):
         return min(spectra.sines_for(self.lengths[-1]), most)
 
 
-FLAT, STATIONARY, ROUGH, OSCILLATING = 0.2, 0.3, 0.05, 0.03
+FLAT, STATIONARY, ROUGH, OSCILLATING = 0.3, 0.3, 0.1, 0.03
 """Weights of the zero curve, and of the squared-exponential, Matern and narrow-band families."""
 
 POLYNOMIALS = ((0.2, (1.0,)), (0.06, (1.0, 1.0)), (0.03, (1.0, 1.0, 0.7)))
@@ -42,6 +42,9 @@ POLYNOMIALS = ((0.2, (1.0,)), (0.06, (1.0, 1.0)), (0.03, (1.0, 1.0, 0.7)))
 
 WARPED = (WarpedFamily(0.2, (1.0, 0.4, 0.15)), WarpedFamily(0.02, (0.07,)), WarpedFamily(0.15, (0.8, 0.35)))
 """On the scales that stretch an end, that drift, and that stretch around a focus."""
+
+MONOTONE = 0.3
+"""The weight of the warped scales as curves in their own right: concave, convex and S-shaped."""
 
 AROUND_LINE = 0.3
 """The share of each prior that is centred on a line."""
@@ -119,11 +122,12 @@ def _legendre(u: Floats) -> Floats:
 
 
 def _functions(target: Target, x: Floats, count: int, median: float | None) -> Floats:
-    """Return the polynomials, `count` sines, and the sines of each warped scale, a column each."""
+    """Return the polynomials, `count` sines, the sines of each warped scale and the scales themselves."""
     linear, unit = _linear(target, x), target.unit(x)
-    warped = zip(WARPED, warped_scales(linear, unit, median), strict=True)
+    kinds = warped_scales(linear, unit, median)
+    warped = zip(WARPED, kinds, strict=True)
     sines = [spectra.sines(scales, family.sines(count)) for family, scales in warped]
-    return np.hstack([_legendre(linear), spectra.sines(unit[:, None], count), *sines])
+    return np.hstack([_legendre(linear), spectra.sines(unit[:, None], count), *sines, *kinds])
 
 
 def _random_walk(target: Target) -> Floats:
@@ -177,8 +181,10 @@ def _priors(count: int, skewed: bool, steps: int) -> Priors:
         spreads = [spectra.squared_exponential(spectra.frequencies(sines), each) for each in family.lengths]
         families.append((family.weight, [(first + sines * i, s) for i in range(scales) for s in spreads]))
         first += sines * scales
+    monotone = sum(scale_counts(skewed=skewed))
+    families.append((MONOTONE, [(first + i, np.ones(1)) for i in range(monotone)]))
     if steps:
-        families.append((ROUGH, [(first, np.ones(steps))]))
+        families.append((ROUGH, [(first + monotone, np.ones(steps))]))
     return Priors.of(families)
 
 

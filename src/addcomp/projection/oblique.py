@@ -31,6 +31,8 @@ class Projection:
         What shrinking each other column adds to the variance of its product with the noise.
     meat : ndarray or None
         The covariance of the columns' products with the noise, unless that is white.
+    added : ndarray or None
+        What an estimator adds to the covariance of ``information^-1 score``, to rely less on some rows.
     """
 
     own: slice
@@ -40,6 +42,7 @@ class Projection:
     variance: float
     prior: Floats
     meat: Floats | None
+    added: Floats | None = None
 
     @classmethod
     def of(cls, joint: Joint, own: slice, variance: float, meat: Floats | None) -> "Projection":
@@ -80,7 +83,17 @@ class Projection:
 
     def weigh(self, scores: Floats) -> Floats:
         """Turn scores into slopes of the log-likelihood of the curve's coefficients."""
+        slopes = self._weigh_as_modelled(scores)
+        return slopes if self.added is None else self._discount @ slopes
+
+    def _weigh_as_modelled(self, scores: Floats) -> Floats:
         return scores / self.variance if self.weighting is None else self.weighting @ scores
+
+    @cached_property
+    def _discount(self) -> Floats:
+        """``(I + H added)^-1``, which turns the modelled precision H into ``(H^-1 + added)^-1``."""
+        modelled = self._weigh_as_modelled(self.information)
+        return np.linalg.inv(np.eye(len(modelled)) + (0 if self.added is None else modelled @ self.added))
 
     @cached_property
     def precision(self) -> Floats:

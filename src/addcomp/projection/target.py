@@ -13,7 +13,7 @@ from addcomp.design.scale import Scale, rank_shares
 from addcomp.linear_algebra import cholesky, solve
 from addcomp.moments.profile import Tallies
 from addcomp.projection.oblique import Projection
-from addcomp.tolerances import ROUNDING
+from addcomp.tolerances import NEGLIGIBLE, ROUNDING
 
 LARGEST_TIE = 0.1
 """Share of the rank scale that one value of x may take."""
@@ -37,6 +37,8 @@ class Target:
         The user's weight in each sub-cell, if `tallies` holds working weights.
     blur : float
         The factor by which random effects raise the variance of the best measured slow wave.
+    independent : bool
+        Whether the rows are independent, and their variances may differ.
     """
 
     basis: Basis
@@ -49,6 +51,7 @@ class Target:
     tallies: Tallies
     given_weights: Floats | None = None
     blur: float = 1.0
+    independent: bool = False
 
     @property
     def centring(self) -> Floats:
@@ -95,6 +98,11 @@ class Target:
     def mean_squares(self) -> Floats:
         """The Gram matrix of `span` over the total weight."""
         return np.asarray(self.span.T @ self.gram @ self.span / self.tallies.weight.sum())
+
+    def regress(self, products: Floats) -> Floats:
+        """Return ``(X'X)^-1 products`` for the curve's columns X, with a faint ridge for empty cells."""
+        gram = self.mean_squares * self.tallies.weight.sum()
+        return solve(cholesky(gram + NEGLIGIBLE * gram.diagonal().max() * np.eye(len(gram))), products)
 
     def coordinates(self, coefficients: Floats) -> Floats:
         """Return the combinations of `span` nearest to the given functions, up to a constant."""
