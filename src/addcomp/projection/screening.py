@@ -28,6 +28,9 @@ FAINT_SHARE, FAINT_ROWS = 1e-6, 1e-3
 Overlapping terms, as in ``s(a) + te(a, b)``, have many such waves, which defeat a Cholesky factor.
 """
 
+STEADYING = 1e-3
+"""A ridge, as a share of that floor. Many waves can be singular together though each clears the floor."""
+
 
 @dataclass(frozen=True)
 class Screened:
@@ -72,7 +75,8 @@ def screen(columns: Columns, moments: Moments, terms: Terms, policy: Policy) -> 
     order = np.argsort(columns.frequency[:count], kind="stable")
     order = order[: fixed + max(rows - fixed - target_size, 0) // 2]
     faint = np.minimum(FAINT_SHARE * norms[order], FAINT_ROWS) * optional[order]
-    found, factor = independent(submatrix(gram, order), norms[order] + faint / RANK)
+    ridged = submatrix(gram, order) + np.diag(STEADYING * faint)
+    found, factor = independent(ridged, norms[order] + faint / RANK)
     usable = order[found]
     _check_rows(columns, usable, fixed, rows, target_size, moments.rows - rows)
     for block, own in zip(columns.curves, columns.curve_slices, strict=True):
