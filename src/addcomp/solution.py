@@ -236,9 +236,7 @@ def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
         float(joint.leverage[own].sum()),
         adjustment.tallies[level],
         given,
-        independent=noise.independent is not None
-        and noise.beside is None
-        and not adjustment.layout.terms.random,
+        own_variances=noise.independent is not None and not adjustment.layout.terms.random,
     )
 
 

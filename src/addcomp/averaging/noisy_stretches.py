@@ -25,11 +25,10 @@ EVIDENCE = 2.0
 def discounted(target: Target, variance: Floats) -> tuple[Target, Floats]:
     """Return the target and the `variance` at its filled sub-cells, both with the noisy stretches' noise.
 
-    A family fixes its variances, and beside a given cut the nearest rows must count in full. Correlated
-    residuals say little about a stretch's variance.
+    A family fixes its variances, and beside a given cut the nearest rows must count in full.
     """
     fixed = target.given_weights is not None or target.basis.cuts
-    if fixed or not target.independent or len(target.filled) < 2:
+    if fixed or not target.own_variances or len(target.filled) < 2:
         return target, variance
     added = variance * (noise_factors(target, variance) - 1)
     return (with_more_noise(target, added) if added.any() else target), variance + added

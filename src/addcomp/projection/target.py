@@ -37,8 +37,8 @@ class Target:
         The user's weight in each sub-cell, if `tallies` holds working weights.
     blur : float
         The factor by which random effects raise the variance of the best measured slow wave.
-    independent : bool
-        Whether the rows are independent, and their variances may differ.
+    own_variances : bool
+        Whether the noise model lets the rows' variances differ, and the residuals can show by how much.
     """
 
     basis: Basis
@@ -51,7 +51,7 @@ class Target:
     tallies: Tallies
     given_weights: Floats | None = None
     blur: float = 1.0
-    independent: bool = False
+    own_variances: bool = False
 
     @property
     def centring(self) -> Floats:
