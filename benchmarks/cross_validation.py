@@ -1,4 +1,4 @@
-"""Cross-validated prediction error beside mgcv's default (REML) on 100 public data sets, picked by a rule.
+"""Cross-validated prediction error beside mgcv's default (REML) on public data sets, picked by a rule.
 
 python benchmarks/cross_validation.py [--cache DIRECTORY] [--sheets DIRECTORY]
 
@@ -19,7 +19,10 @@ from tables import show
 
 import addcomp
 
-SETS, FOLDS, SHEET = 100, 5, (5, 5)
+SETS, FOLDS, SHEET = 106, 5, (5, 5)
+
+IDENTITY = 0.9999
+"""Above this R squared for both, the response is a sum of its covariates, and errors are those of rounding."""
 
 
 def held_out(table, predict):
@@ -59,6 +62,7 @@ def draw_sheet(sets, cache, path):
 
 
 def report(table):
+    table = table[table[["R squared", "mgcv's"]].min(axis=1) < IDENTITY]
     ratio = table["error / mgcv's"]
     figures = {"geometric mean": np.exp(np.log(ratio).mean()), "median": ratio.median()}
     for margin in (0.02, 0.25):
