@@ -22,7 +22,7 @@ import addcomp
 SETS, FOLDS, SHEET = 106, 5, (5, 5)
 
 IDENTITY = 0.9999
-"""Above this R squared for both, the response is a sum of its covariates, and errors are those of rounding."""
+"""Above this R squared for both, the response is a sum of its covariates, and all error is rounding."""
 
 
 def held_out(table, predict):
