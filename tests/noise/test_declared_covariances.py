@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from grouped import labour_market
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.signal import lfilter
@@ -229,3 +230,14 @@ def test_the_degrees_of_a_mixture_give_its_quantile():
     random, weights = np.random.default_rng(0), np.array([0.8, 0.1, 0.06, 0.04])
     ratios = np.abs(random.standard_normal(200_000)) / np.sqrt(random.chisquare(1, (200_000, 4)) @ weights)
     assert np.mean(ratios > stats.t.ppf(0.975, mixture_degrees(weights))) == pytest.approx(0.05, abs=0.002)
+
+
+@pytest.mark.parametrize("correction", ["auto", "CR1"])
+def test_a_negative_two_way_variance_makes_no_finding(correction):
+    pvalues, noise = [], Clustered("worker", "year", correction=correction)
+    for seed in range(30):
+        table = labour_market(40, 8, seed=seed)
+        table["z"] = np.random.default_rng(999 + seed).standard_normal(len(table))
+        pvalues.append(addcomp.fit("z ~ s(year) + (1 | industry)", table, noise=noise).test("zero").pvalue)
+    assert np.min(pvalues) > 1e-4
+    assert 0.25 < np.median(pvalues) < 0.8

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
-from addcomp.inference.tests import alternatives
+from addcomp.inference.tests import LEAST_SHARE, alternatives
 from addcomp.linear_algebra import independent, whiten
 from addcomp.noise.correction import equivalent_degrees, quadratic
 from addcomp.projection.oblique import Projection
@@ -16,9 +16,6 @@ PROBES = np.linspace(0.04, 0.96, 12)
 
 SLOW_TESTS = 3
 """The alternatives that have most of a test's level."""
-
-LEAST_SHARE = 0.01
-"""Share of the corrected variance below which a conventional one is void, as two-way ones can be."""
 
 
 def corrected(

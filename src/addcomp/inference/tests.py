@@ -41,6 +41,9 @@ MOST_LEVERAGE = 0.9
 DRAWS = 10_000
 """Draws under the null: a p-value of 0.05 is then good to 0.002."""
 
+LEAST_SHARE = 0.01
+"""Share of the expected variance below which a sandwich's is void, as two-way ones can be."""
+
 
 @dataclass(frozen=True)
 class TestResult:
@@ -183,6 +186,8 @@ def minimum_p(
         # Satterthwaite's match of two moments. Noise in the sandwich lowers the apparent degrees of
         # freedom: the statistic's are corrected for that, while the draws keep the sandwich's own.
         covariance = covariance[: sizes[-1], : sizes[-1]] + 1e-12 * np.eye(sizes[-1])
+        # A two-way sandwich can vanish or be negative along a score, which then keeps its modelled variance.
+        covariance += np.diag((1 - covariance.diagonal()) * (covariance.diagonal() < LEAST_SHARE))
         means = covariance.diagonal().cumsum()[sizes - 1]
         drawn = means**2 / (covariance**2).cumsum(0).cumsum(1).diagonal()[sizes - 1]
         numerator = 1 / np.maximum(1 / drawn - 1 / (degrees + 1), 1 / sizes)

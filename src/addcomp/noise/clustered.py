@@ -13,11 +13,10 @@ from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
 from addcomp.inputs.rows import Grouping, Source
-from addcomp.linear_algebra import root
 from addcomp.moments.gram import Moments, Residuals, weighted_gram
 from addcomp.moments.groups import RowScale, group_sums, outer_sum
 from addcomp.noise.cells import Cells
-from addcomp.noise.correction import Correction
+from addcomp.noise.correction import Correction, quadratic
 from addcomp.noise.excess import raised
 from addcomp.noise.hat import Hat, has_few_effects
 from addcomp.noise.leverage import Leverages
@@ -110,13 +109,18 @@ class Clustered(NoiseModel):
             scores, law = way.lifted(source, adjustment, residuals, edf, 0.0 if plain else odds)
             total += outer_sum(source, scores, np.ones(len(scores)))
             laws.append(replace(law, exact=not plain))
-        covariance = adjustment.reduced(total - factor * self._overlap(source, adjustment, residuals))
+        overlap = factor * self._overlap(source, adjustment, residuals)
+        covariance = adjustment.reduced(total - overlap)
         if len(ways) > 1:
-            # The difference can have negative variances. Apart from factors' effects, they are raised to 0.
+            # The difference can have negative variances. Apart from factors' effects, such a direction
+            # gets the intersections' variance, since 0 would make any estimate there certain.
             layout = adjustment.layout
             hat = Hat.of(adjustment, edf, nested_terms(layout, set(range(len(layout.terms.levels)))))
-            negative = hat.coordinates @ root(-hat.basis.T @ covariance @ hat.basis)
-            covariance += negative @ negative.T
+            values, vectors = np.linalg.eigh(hat.basis.T @ covariance @ hat.basis)
+            values, vectors = values[values < 0], vectors[:, values < 0]
+            alone = quadratic((hat.basis @ vectors).T, adjustment.reduced(np.asarray(overlap)))
+            negative = hat.coordinates @ vectors
+            covariance += negative * (alone - values) @ negative.T
         return Correction(covariance, laws, not plain and _degrees(ways) + 1 >= MANY_CLUSTERS)
 
     def _overlap(self, source: Source, adjustment: Adjustment, residuals: Residuals) -> Floats | float:
