@@ -145,7 +145,9 @@ cdef hot add_rows(const int* index, const double* rows, int width, int count, do
     return 0
 
 
-cdef inline void tally(double w, double e, double r, double u, double* totals, double* tallies) noexcept nogil:
+cdef inline void tally(
+    double w, double e, double r, double u, double* totals, double* tallies
+) noexcept nogil:
     cdef double score = w * e, square = w * e * e
     totals[0], totals[1], totals[2], totals[3] = w, score, score * score, w * r
     tallies[0], tallies[1], tallies[2], tallies[3] = 1.0, w, score, square
