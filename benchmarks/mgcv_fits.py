@@ -59,6 +59,23 @@ function(formula, data, new) {
 """)
 
 
+_test_formula = ro.r("""
+function(formula, data) {
+  formula <- as.formula(formula)
+  data[] <- lapply(data, function(column) if (is.character(column)) factor(column) else as.numeric(column))
+  fit <- suppressWarnings(mgcv::bam(formula, data = data, weights = weight))
+  summary(fit)$s.table[1, "p-value"]
+}
+""")
+
+
+def formula_pvalue(formula, data):
+    """Return the p-value of the first smooth term, from default bases. `data` has a column "weight"."""
+    with (ro.default_converter + pandas2ri.converter).context() as converter:
+        frame = converter.py2rpy(data)
+    return _test_formula(formula, frame)[0]
+
+
 def curve_and_predictions(formula, data, new):
     """Return the first smooth term and the predictions at the `new` rows, from default bases with REML."""
     used = [name for name in data.columns if name in formula]

@@ -203,9 +203,11 @@ def _levels(runs: _Runs, level: float, *, split: bool = False) -> Floats:
         near = np.abs(runs.ends - runs.rows / 2 - runs.ends[cut - 1]) < 2 * RUN_ROWS
         levels[near] = np.maximum(levels[near], levels[cut - 1 : cut + 1].max())
         return levels
+    if np.count_nonzero(runs.degrees) < 2:  # A drift needs two runs that measure the variance.
+        return np.full(len(runs.rows), level)
     place = runs.ends - runs.rows / 2
-    place = place - place @ runs.degrees / (runs.degrees.sum() + TINY)
-    information = place**2 @ runs.degrees + TINY
+    place = place - place @ runs.degrees / runs.degrees.sum()
+    information = place**2 @ runs.degrees
     slope = place @ runs.squares / (runs.mean + TINY) / information
     evidence = slope**2 * information / runs.dispersion
     if evidence < (1 if split else TREND):
