@@ -27,8 +27,11 @@ LEAST, GREATEST = 0.1, 30.0
 KEPT_PRECISION = 50.0
 """The prior precision of a wave that is kept for predicting the exposure: a seventh of a half range.
 
-It stops swings where rows are lacking. At 150, a seasonal confounder raised false rejections to 8%.
+It stops swings where rows are lacking.
 """
+
+KEPT_RIDGE = 1.0
+"""The most that this prior may weigh: one row. More would leak the wave's effect into the curve."""
 
 GREATEST_RIDGE = 1e6
 """Relative to the rows: beyond it a column is as good as gone."""
@@ -73,7 +76,7 @@ def _kept_penalty(joint: Joint) -> Floats:
     """
     shown = np.maximum(joint.coefficients**2 - 2**2 * joint.variance * joint.spread, 0)
     precision = KEPT_PRECISION * (joint.columns.frequency > 0)
-    return np.asarray(joint.variance * precision / (1 + precision * shown))
+    return np.asarray(np.minimum(joint.variance * precision / (1 + precision * shown), KEPT_RIDGE))
 
 
 def _improved_penalty(joint: Joint, left: int) -> Floats:
