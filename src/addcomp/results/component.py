@@ -285,6 +285,8 @@ class Component(State):
     ) -> "Axes":
         """Draw the curve, its band and a `rug`, on `ax` or a new figure.
 
+        Arguments not listed here are those of `curve`. Without `at`, the axis shortens wide gaps in the data.
+
         Parameters
         ----------
         residuals : bool, "points" or "binned"
@@ -294,8 +296,6 @@ class Component(State):
         **style
             Properties of a Matplotlib line, such as ``color``, ``linestyle`` or ``label``. With several
             groups, a list gives one for each.
-
-        The other arguments are those of `curve`. Without `at`, the axis shortens wide gaps in the data.
         """
         require("matplotlib")
         from addcomp.results.plots import View, plot_curve
