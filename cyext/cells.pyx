@@ -3,18 +3,22 @@
 import numpy as np
 
 from bisection cimport bisect, continued_powers, wrap
+from dispatch cimport hot
 
 cdef enum:
     BLOCK = 256
 
 
-def locate(const double[::1] edges, const double[:] x, bint periodic, int derivative):
-    """Return each value's cell and the `derivative` in x of (1, u, u**2, u**3) there."""
+def locate(
+    const double[::1] edges, const double[:, :, ::1] local, const double[:] x, bint periodic, int derivative
+):
+    """Return each value's cell, and the `derivative` there of the cell's four functions `local`."""
     found = np.empty(x.shape[0], dtype=np.intp)
-    result = np.zeros((x.shape[0], 4))
+    result = np.empty((x.shape[0], 4))
     cdef Py_ssize_t[::1] cells = found
-    cdef double[:, ::1] powers = result
-    cdef int last = edges.shape[0] - 1, count, i
+    cdef double[:, ::1] out = result
+    cdef double powers[4]
+    cdef int last = edges.shape[0] - 1, count, i, r
     cdef Py_ssize_t block, row
     cdef double values[BLOCK]
     cdef int cell[BLOCK]
@@ -33,18 +37,46 @@ def locate(const double[::1] edges, const double[:] x, bint periodic, int deriva
                 width = edges[cell[i] + 1] - edges[cell[i]]
                 u = (values[i] - edges[cell[i]]) / width
                 inside = min(max(u, 0.0), 1.0)
+                powers[0] = powers[1] = powers[2] = powers[3] = 0.0
                 if derivative == 0:
-                    powers[row, 0] = 1.0
-                    powers[row, 1] = u
-                    continued_powers(u, &powers[row, 2], &powers[row, 3])
+                    powers[0] = 1.0
+                    powers[1] = u
+                    continued_powers(u, &powers[2], &powers[3])
                 elif derivative == 1:
-                    powers[row, 1] = 1.0 / width
-                    powers[row, 2] = 2.0 * inside / width
-                    powers[row, 3] = 3.0 * inside * inside / width
+                    powers[1] = 1.0 / width
+                    powers[2] = 2.0 * inside / width
+                    powers[3] = 3.0 * inside * inside / width
                 elif u == inside:
-                    powers[row, 2] = 2.0 / width / width
-                    powers[row, 3] = 6.0 * u / width / width
+                    powers[2] = 2.0 / width / width
+                    powers[3] = 6.0 * u / width / width
+                for r in range(4):
+                    out[row, r] = (
+                        local[cell[i], r, 0] * powers[0] + local[cell[i], r, 1] * powers[1]
+                        + local[cell[i], r, 2] * powers[2] + local[cell[i], r, 3] * powers[3]
+                    )
     return found, result
+
+
+cdef hot add_multiple(double factor, const double* values, Py_ssize_t count, double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        out[j] += factor * values[j]
+    return 0
+
+
+def combine(
+    const Py_ssize_t[::1] cells, const double[:, ::1] values, int stride, const double[:, ::1] coefficients
+):
+    """Return functions with these `coefficients` (size, m) at the points that `locate` gave; (points, m)."""
+    result = np.zeros((cells.shape[0], coefficients.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t i, r, first, count = coefficients.shape[1]
+    with nogil:
+        for i in range(cells.shape[0] if count else 0):
+            first = stride * cells[i]
+            for r in range(min(4, coefficients.shape[0] - first)):
+                add_multiple(values[i, r], &coefficients[first + r, 0], count, &out[i, 0])
+    return result
 
 
 def spline_pieces(const double[::1] knots):

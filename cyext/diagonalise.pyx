@@ -62,3 +62,20 @@ def diagonalise(
     if failure:
         raise ArithmeticError("an eigendecomposition did not converge")
     return vectors, np.maximum(values, 0.0)
+
+
+def by_candidate(const double[::1, :] vectors, const Py_ssize_t[::1] starts, const double[:, ::1] factors):
+    """Return each prior's combinations of its `vectors` (p, m), for `factors` (A, m); shape (A, K, p)."""
+    result = np.empty((factors.shape[0], starts.shape[0], vectors.shape[0]))
+    cdef double[:, :, ::1] out = result
+    cdef int rows = vectors.shape[0], amplitudes = factors.shape[0], directions = factors.shape[1]
+    cdef int priors = starts.shape[0], pitch = priors * rows, k, size
+    cdef double one = 1.0, zero = 0.0
+    with nogil:
+        for k in range(priors):
+            size = (starts[k + 1] if k + 1 < priors else directions) - starts[k]
+            dgemm(
+                "N", "N", &rows, &amplitudes, &size, &one, <double*>&vectors[0, starts[k]], &rows,
+                <double*>&factors[0, starts[k]], &directions, &zero, &out[0, k, 0], &pitch,
+            )
+    return result

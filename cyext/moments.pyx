@@ -44,6 +44,22 @@ cdef hot add_products(
     return 0
 
 
+cdef inline bint banded(const Term* term, bint lagged) noexcept nogil:
+    """Tell whether the term's products with itself lie within three places of the diagonal."""
+    return term.kind != TENSOR and not lagged
+
+
+cdef hot scale_rows(const double* values, const double* scale, int count, double* out) noexcept nogil:
+    cdef int i, r
+    cdef double scaled[4]
+    for i in range(count):
+        for r in range(4):
+            scaled[r] = scale[i] * values[4 * i + r]
+        for r in range(4):
+            out[4 * i + r] = scaled[r]
+    return 0
+
+
 cdef hot add_combination(
     const Slot* slots, int slot_count, const double* coefficients, int count, double* out
 ) noexcept nogil:
@@ -180,20 +196,17 @@ cdef class Design:
 
     def add_smooth(self, bases, variables, codes, int levels):
         """Add the functions of one basis, or the products of two, once for each level."""
-        cdef const double[::1] edges, reciprocals
-        cdef const int[::1] guesses
+        cdef const double[::1] edges
+        cdef Grid* grid
         cdef const double[:, :, ::1] local
         cdef int size = bases[0].size * (bases[1].size if len(bases) == 2 else 1)
         cdef Term* term = self.new_term(TENSOR if len(bases) == 2 else SMOOTH, size * levels, codes)
         for i, basis in enumerate(bases):
             edges, local = basis.edges, basis.by_power
-            reciprocals, guesses, span = guide(edges)
-            self.alive.append((edges, local, reciprocals, guesses))
-            term.columns[i] = self.column(variables[i], 0.0, 1.0)
-            term.grids[i] = Grid(
-                &edges[0], &local[0, 0, 0], &reciprocals[0], &guesses[0], guesses.shape[0], span,
-                basis.cells, basis.stride, basis.size, basis.periodic,
-            )
+            term.columns[i], grid = self.column(variables[i], 0.0, 1.0), &term.grids[i]
+            grid.edges, grid.local, grid.periodic = &edges[0], &local[0, 0, 0], basis.periodic
+            grid.cells, grid.stride, grid.size = basis.cells, basis.stride, basis.size
+            self.alive.append((edges, local, guide(edges, grid)))
         term.stride = term.grids[0].stride
 
     def add_levels(self, codes, int levels, variable, double centre, double scale):
@@ -249,20 +262,25 @@ cdef class Design:
             expand(self.terms + t, first, count, self.slots + self.terms[t].slot)
         return count
 
-    def gram(self, const double[::1] weights, bint lagged=False):
+    def gram(self, const double[::1] weights, bint lagged=False, combination=None, double[::1] e=None):
         """Return ``B' diag(weights) B``, in O(rows * slots**2).
 
         If `lagged`, return the sum over t of ``weights[t] * (b[t] b[t+1]' + b[t+1] b[t]')`` instead.
+        With `e`, add ``B @ combination`` to it, and take ``(weights * e)**2`` for the weights.
         """
         self.check_length(weights.shape[0])
         self.reserve()
-        # Each term has a table: a row for each first column of its slots, by all later columns, by 4.
+        cdef bint scored = e is not None
+        if scored:
+            self.check_length(e.shape[0])
+        cdef const double[::1] padded = self.pad(combination if scored else 0.0)
+        # Each term has a table: a row for each first column of its slots, by the columns they meet, by 4.
         cdef Py_ssize_t[::1] base = np.zeros(self.count + 1, dtype=np.intp)
-        cdef int t, count
-        cdef Py_ssize_t first = 0, later
+        cdef int t, i, count
+        cdef Py_ssize_t first = 0
+        cdef double scale[BLOCK]
         for t in range(self.count):
-            later = self.columns + 3 - self.terms[t].offset
-            base[t + 1] = base[t] + 4 * later * self.terms[t].width
+            base[t + 1] = base[t] + 4 * self.table_width(self.terms + t, lagged) * self.terms[t].width
         storage = np.zeros(base[self.count] + 8)
         cdef double[::1] table = storage[-storage.ctypes.data // 8 % 8:]
         result = np.zeros((self.columns, self.columns))
@@ -270,44 +288,59 @@ cdef class Design:
         with nogil:
             while first + lagged < self.rows:
                 count = self.load(first) - lagged
+                if scored:
+                    add_combination(self.slots, self.slot_count, &padded[0], count, &e[first])
+                for i in range(count):
+                    scale[i] = (weights[first + i] * e[first + i]) ** 2 if scored else weights[first + i]
                 for t in range(self.count):
-                    self.add_term_products(self.terms + t, &table[base[t]], &weights[first], count, 0, lagged)
+                    self.add_term_products(self.terms + t, &table[base[t]], scale, count, 0, lagged)
                     if lagged:
-                        self.add_term_products(self.terms + t, &table[base[t]], &weights[first], count, 1, 0)
+                        self.add_term_products(self.terms + t, &table[base[t]], scale, count, 1, 0)
                 first += count
             for t in range(self.count):
-                self.fold(self.terms + t, table[base[t]:base[t + 1]], gram)
+                self.fold(self.terms + t, table[base[t]:base[t + 1]], lagged, gram)
         return result + result.T
+
+    cdef inline Py_ssize_t table_width(self, const Term* term, bint lagged) noexcept nogil:
+        """Count the columns from the term's first on. If it is banded, its own take four places in all."""
+        return self.columns + 3 - term.offset + (4 - term.width if banded(term, lagged) else 0)
 
     cdef void add_term_products(
         self, const Term* term, double* table, const double* weights, int count, int own, int other
     ) noexcept nogil:
         """Multiply the term's slots, `own` rows on, by every later slot, `other` rows on."""
-        cdef int a, b, i, r
-        cdef Py_ssize_t width = self.columns + 3 - term.offset
+        cdef int a, b, i
+        cdef Py_ssize_t width = self.table_width(term, own != other)
         cdef Py_ssize_t rows[BLOCK]
         cdef double left[4 * BLOCK]
         cdef const Slot* slot
         for a in range(term.slot, term.slot + (4 if term.kind == TENSOR else 1)):
             slot = self.slots + a
+            scale_rows(slot.values + 4 * own, weights, count, left)
             for i in range(count):
-                rows[i] = 4 * ((slot.start[i + own] - term.offset) * width - term.offset)
-                for r in range(4):
-                    left[4 * i + r] = weights[i] * slot.values[4 * (i + own) + r]
+                rows[i] = 4 * ((slot.start[i + own] - term.offset + 1) * width - self.columns - 3)
             for b in range(self.slot_count - 1, a - 1, -1):
-                if b == a:  # the final symmetrisation counts a slot's own products twice
+                slot = self.slots + b
+                if b == a and banded(term, own != other):
+                    for i in range(count):
+                        rows[i] = 4 * ((slot.start[i] - term.offset) * width - slot.start[i])
+                elif b == a:  # the final symmetrisation counts a slot's own products twice
                     for i in range(4 * count):
                         left[i] *= 0.5
-                slot = self.slots + b
                 add_products(table, rows, left, slot.start + other, slot.values + 4 * other, count)
 
-    cdef void fold(self, const Term* term, const double[::1] table, double[:, ::1] gram) noexcept nogil:
-        cdef Py_ssize_t row, r, j, width = self.columns + 3 - term.offset
-        for row in range(term.width):
+    cdef void fold(
+        self, const Term* term, const double[::1] table, bint lagged, double[:, ::1] gram
+    ) noexcept nogil:
+        cdef Py_ssize_t row, r, j, width = self.table_width(term, lagged), own = 4 * banded(term, lagged)
+        cdef Py_ssize_t shift = self.columns + 3 - width, first = term.offset
+        for row in range(0, term.width if term.kind != DENSE else 1):
             if row % term.stride == 0:
                 for r in range(min(4, term.width - row)):
-                    for j in range(width - 3):
-                        gram[term.offset + row + r, term.offset + j] += table[4 * (row * width + j) + r]
+                    for j in range(min(own, term.width - row)):
+                        gram[first + row + r, first + row + j] += table[4 * (row * width + j) + r] / 2
+                    for j in range(own, width - 3):
+                        gram[first + row + r, shift + j] += table[4 * (row * width + j) + r]
 
     def serial_gram(self, const double[::1] scale, const double[::1] links):
         """Return ``B' U K U B`` with U the diagonal of `scale`, in O(rows * slots * columns).

@@ -346,6 +346,27 @@ cdef class Pieces:
             powers[a, 2] += h * h * (p[2] + 3.0 * u * p[3])
             powers[a, 3] += h * h * h * p[3]
 
+    cdef void weigh_options(
+        self, int j, const Message* lefts, const Message* right, int corner, const double* degrees,
+        double* out,
+    ) noexcept nogil:
+        """Cumulate the weights of each start, degree and kind of left end for a piece up to edge j."""
+        cdef int i, option
+        cdef double top = -INFINITY, total = 0.0, least
+        cdef const Piece* piece
+        cdef Joined joined
+        for i in range(j):
+            piece = self.piece(i, j)
+            for option in range(8):
+                least = top - NEGLIGIBLE - degrees[option >> 1]
+                least = join(piece, option >> 1, lefts + i, right, corner | (option & 1), least, &joined)
+                out[8 * i + option] = least + degrees[option >> 1]
+                top = max(top, out[8 * i + option])
+        for option in range(8 * j):
+            if out[option] > top - NEGLIGIBLE:
+                total += exp(out[option] - top)
+            out[option] = total
+
     def sample(
         self,
         const double[:, ::1] forward,
@@ -359,32 +380,27 @@ cdef class Pieces:
         """
         result = np.zeros((uniform.shape[0], self.size, 4))
         cdef double[:, :, ::1] curves = result
-        cdef double[::1] weights = np.empty(8 * self.size)
+        # Before a jump the options do not depend on the piece after it, so each edge keeps their weights.
+        cdef double[:, ::1] kept = np.empty((self.size + 1, 8 * self.size))
+        cdef unsigned char[::1] known = np.zeros(self.size + 1, dtype=np.uint8)
+        cdef double* weights
         cdef const Message* lefts = <const Message*>&forward[0, 0]
         cdef Message left, right
         cdef Piece drawn
         cdef Joined joined
-        cdef int draw, i, j, k, option, corner, corners
-        cdef double top, total
+        cdef int draw, i, j, k, option, corner
+        cdef double total
         cdef double theta[4]
         cdef double sums[11]
         with nogil:
             for draw in range(uniform.shape[0]):
                 j, corner, right = self.size, 0, Message(0.0, 0.0, 0.0, 0.0)
                 while j > 0:
-                    top = -INFINITY
-                    for option in range(8 * j):
-                        i, k = option >> 3, (option >> 1) & 3
-                        total = top - NEGLIGIBLE - degrees[k]
-                        corners = corner | (option & 1)
-                        total = join(self.piece(i, j), k, lefts + i, &right, corners, total, &joined)
-                        weights[option] = total + degrees[k]
-                        top = max(top, weights[option])
-                    total = 0.0
-                    for option in range(8 * j):
-                        if weights[option] > top - NEGLIGIBLE:
-                            total += exp(weights[option] - top)
-                        weights[option] = total
+                    weights = &kept[0 if corner else j, 0]
+                    if corner or not known[j]:
+                        self.weigh_options(j, lefts, &right, corner, &degrees[0], weights)
+                        known[j] |= not corner
+                    total = weights[8 * j - 1]
                     option = 0
                     while option < 8 * j - 1 and weights[option] <= total * uniform[draw, j - 1]:
                         option += 1

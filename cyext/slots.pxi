@@ -3,11 +3,17 @@
 
 import numpy as np
 
+from libc.math cimport fabs
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
 from bisection cimport bisect, continued_powers, wrap
 from dispatch cimport hot
 
 cdef enum:
     BLOCK = 1024
+    BINS_A_CELL = 16  # at most; nearly every bin then lies in one cell or two
+    FINEST_SHIFT = 36  # of a double's 52 bits, which leaves 65,536 bins to each doubling
 
 cdef enum Kind:
     SMOOTH, TENSOR, LEVEL, DENSE
@@ -17,12 +23,17 @@ ctypedef struct Column:
     Py_ssize_t step
     double centre, scale
 
+ctypedef struct Bins:
+    double centre, linear  # they are about even up to that distance from the centre
+    int shift, below  # the bits that are dropped, and the bins below the centre
+
 ctypedef struct Grid:
     const double* edges
     const double* local
     const double* reciprocals  # of the widths
-    const int* guesses  # for equal bins of the range, a cell at most `span` - 1 too low
-    int bins, span, cells, stride, size
+    const int* guesses  # for each of the bins, a cell at most `span` - 1 too low
+    Bins bins
+    int span, cells, stride, size
     bint periodic
 
 ctypedef struct Term:
@@ -56,74 +67,94 @@ cdef inline int level(const Column* codes, Py_ssize_t row) noexcept nogil:
     return 0 if codes.data == NULL else (<const int*>(codes.data + row * codes.step))[0]
 
 
+cdef inline int bin_of(const Bins* bins, double x) noexcept nogil:
+    """Count bins outwards from the centre. The bits of a positive double rise about as its logarithm."""
+    cdef double away = fabs(x - bins.centre) + bins.linear, near = bins.linear
+    cdef int64_t far, origin
+    memcpy(&far, &away, 8)
+    memcpy(&origin, &near, 8)
+    cdef int steps = <int>((far - origin) >> bins.shift)
+    return bins.below + steps if x >= bins.centre else bins.below - 1 - steps
+
+
 cdef hot expand_smooth(
-    const Grid* grid, const Column* column, Py_ssize_t first, int count, Slot* slot
+    const Grid* grid, const Column* column, Py_ssize_t first, int count, int offset, Slot* slot
 ) noexcept nogil:
-    cdef int i, r, stride = grid.stride
+    cdef int i, r, own, stride = grid.stride
     cdef const double* edges = grid.edges
     cdef const double* reciprocals = grid.reciprocals
     cdef const double* table = grid.local
     cdef const double* local
     cdef const int* guesses = grid.guesses
+    cdef Bins bins = grid.bins
     cdef double x[BLOCK]
-    cdef double square[BLOCK]
-    cdef double cube[BLOCK]
     cdef int cell[BLOCK]
     cdef double values[4]
-    cdef double u, low = edges[0], high = edges[grid.cells]
-    cdef double last = grid.bins - 1, density = grid.bins / (high - low)
+    cdef double u, square, cube, low = edges[0], high = edges[grid.cells]
     read(column, first, count, x, 1)
     if grid.periodic:
         for i in range(count):
             x[i] = wrap(x[i], low, high)
     for i in range(count):
-        u = (x[i] - low) * density
-        u = u if u > 0.0 else 0.0
-        cell[i] = <int>(u if u < last else last)
+        u = x[i] if x[i] > low else low
+        cell[i] = bin_of(&bins, u if u < high else high)
     for i in range(count):
         cell[i] = guesses[cell[i]]
     bisect(edges, grid.span, x, count, cell)
     for i in range(count):
-        x[i] = (x[i] - edges[cell[i]]) * reciprocals[cell[i]]
-    for i in range(count):
-        continued_powers(x[i], square + i, cube + i)
-        slot.position[i] = x[i]
         slot.cell[i] = cell[i]
-        slot.start[i] = cell[i] * stride
+        slot.start[i] = cell[i] * stride + offset
     for i in range(count):
-        local = table + 16 * cell[i]
+        own = cell[i]
+        slot.position[i] = u = (x[i] - edges[own]) * reciprocals[own]
+        square, local = u * u, table + 16 * own
+        cube = square * u
+        if not square <= u:
+            continued_powers(u, &square, &cube)
         for r in range(4):
-            values[r] = local[r] + x[i] * local[4 + r] + square[i] * local[8 + r] + cube[i] * local[12 + r]
+            values[r] = local[r] + u * local[4 + r] + square * local[8 + r] + cube * local[12 + r]
         for r in range(4):
             slot.values[4 * i + r] = values[r]
     return 0
 
 
-cdef tuple guide(const double[::1] edges):
-    """Return a `Grid`'s reciprocals, guesses and span."""
-    cdef int cells = edges.shape[0] - 1, bins = 4 * cells, span = 1, low = 0, high = 0, j
+cdef tuple guide(const double[::1] edges, Grid* grid):
+    """Fill in how the `grid` finds a value's cell, and return the arrays that it points to.
+
+    The bins are even around the narrowest cell and widen away from it, as the cells of skewed data do.
+    """
+    cdef int cells = edges.shape[0] - 1, narrowest = 0, j, count = 0, low = 0, high = 0
     cdef double[::1] reciprocals = np.empty(cells)
-    cdef int[::1] guesses = np.empty(bins, dtype=np.intc)
-    cdef double density = bins / (edges[cells] - edges[0])
+    cdef Bins* bins = &grid.bins
     for j in range(cells):
         reciprocals[j] = 1.0 / (edges[j + 1] - edges[j])
-    for j in range(bins):
-        while low + 1 < cells and (edges[low + 1] - edges[0]) * density < j - 0.001:
+        narrowest = j if reciprocals[j] > reciprocals[narrowest] else narrowest
+    bins.centre, bins.linear = edges[narrowest], cells / reciprocals[narrowest] / 4
+    bins.shift = FINEST_SHIFT - 1
+    while count == 0 or (count > BINS_A_CELL * cells + 2 and bins.shift < 62):
+        bins.shift, bins.below = bins.shift + 1, 0
+        bins.below = -bin_of(bins, edges[0])
+        count = bin_of(bins, edges[cells]) + 1
+    cdef int[::1] guesses = np.empty(count, dtype=np.intc)
+    grid.span = 1
+    for j in range(count):
+        while low + 1 < cells and bin_of(bins, edges[low + 1]) < j:
             low += 1
-        while high + 1 < cells and (edges[high + 1] - edges[0]) * density < j + 1.001:
+        while high + 1 < cells and bin_of(bins, edges[high + 1]) <= j:
             high += 1
-        guesses[j], span = low, max(span, high - low + 1)
-    for j in range(bins):
-        guesses[j] = min(guesses[j], cells - span)
-    return reciprocals, guesses, span
+        guesses[j], grid.span = low, max(grid.span, high - low + 1)
+    for j in range(count):
+        guesses[j] = min(guesses[j], cells - grid.span)
+    grid.reciprocals, grid.guesses = &reciprocals[0], &guesses[0]
+    return reciprocals, guesses
 
 
-cdef void expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slots) noexcept nogil:
+cdef hot expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slots) noexcept nogil:
     cdef int i, a, b, corner, size = term.grids[1].size
     cdef double left[4]
     cdef double right[4]
-    expand_smooth(&term.grids[0], &term.columns[0], first, count, slots)
-    expand_smooth(&term.grids[1], &term.columns[1], first, count, slots + 1)
+    expand_smooth(&term.grids[0], &term.columns[0], first, count, 0, slots)
+    expand_smooth(&term.grids[1], &term.columns[1], first, count, 0, slots + 1)
     for i in range(count):
         corner = slots[0].start[i] * size + slots[1].start[i] + term.offset
         corner += level(&term.codes, first + i) * term.grids[0].size * size
@@ -133,6 +164,7 @@ cdef void expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slo
             slots[a].start[i] = corner + a * size
             for b in range(4):
                 slots[a].values[4 * i + b] = left[a] * right[b]
+    return 0
 
 
 cdef void expand(const Term* term, Py_ssize_t first, int count, Slot* slot) noexcept nogil:
@@ -140,9 +172,7 @@ cdef void expand(const Term* term, Py_ssize_t first, int count, Slot* slot) noex
     if term.kind == TENSOR:
         expand_tensor(term, first, count, slot)
     elif term.kind == SMOOTH:
-        expand_smooth(&term.grids[0], &term.columns[0], first, count, slot)
-        for i in range(count):
-            slot.start[i] += offset
+        expand_smooth(&term.grids[0], &term.columns[0], first, count, offset, slot)
         if term.codes.data != NULL:
             for i in range(count):
                 code = level(&term.codes, first + i)

@@ -1,12 +1,15 @@
 """Direct LAPACK calls for small symmetric matrices, where SciPy's checks cost more than the work."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri, dtrtrs
+from scipy.linalg.lapack import dpotrf, dpotrs, dpstrf, dtrtri, dtrtrs
 
 from addcomp._kernels.rank import ordered_cholesky
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
 from addcomp.tolerances import RANK, ROUNDING
+
+SMALLEST_HALVED = 64
+"""Rows of a triangle up to which halving it costs more calls than it saves."""
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -28,8 +31,15 @@ def whiten(factor: Floats, right: Floats, *, transposed: bool = False) -> Floats
 
 
 def invert(factor: Floats) -> Floats:
-    """Return ``L^-1``."""
-    return np.asarray(dtrtri(factor, lower=1)[0]) if len(factor) else factor
+    """Return ``L^-1``, by halves: matrix products are over twice as fast as LAPACK's own inversion."""
+    size, half = len(factor), len(factor) // 2
+    if size <= SMALLEST_HALVED:
+        return np.asarray(dtrtri(factor, lower=1)[0]) if size else factor
+    inverse = np.zeros((size, size), order="F")
+    inverse[:half, :half] = first = invert(factor[:half, :half])
+    inverse[half:, half:] = second = invert(factor[half:, half:])
+    inverse[half:, :half] = -second @ factor[half:, :half] @ first
+    return inverse
 
 
 def independent(gram: Floats, norms: Floats | None = None) -> tuple[Indices, Floats]:
@@ -45,6 +55,28 @@ def root(covariance: Floats, tolerance: float = ROUNDING) -> Floats:
     values, vectors = np.linalg.eigh(covariance)
     kept = values > tolerance * np.abs(values).max(initial=0.0)
     return np.asarray(vectors[:, kept] * np.sqrt(values[kept]))
+
+
+def thin_root(covariance: Floats, tolerance: float = ROUNDING) -> Floats:
+    """Return some F as `root` does, by Cholesky's method with pivots if the matrix is semi-definite."""
+    least = tolerance * np.abs(covariance.diagonal()).max(initial=0.0)
+    if least > 0:
+        factor = gram_root(covariance, least)[0].T
+        if np.abs(covariance - factor @ factor.T).max() <= max(10 * least, RANK * least / tolerance):
+            return factor
+    return root(covariance, tolerance)
+
+
+def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:
+    """Return R (rank, m) with ``R'R = gram`` (m, m), and the column order in which R is triangular.
+
+    Pivots after the first, up to `tolerance`, count as zero; by default, those lost in rounding.
+    """
+    triangle, pivots, rank, _ = dpstrf(gram, tol=tolerance)
+    order = pivots.astype(np.intp) - 1
+    factor = np.empty((rank, len(gram)))
+    factor[:, order] = np.triu(triangle[:rank])
+    return factor, order
 
 
 def submatrix(matrix: Floats, rows: Indices, columns: Indices | None = None) -> Floats:

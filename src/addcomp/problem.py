@@ -20,7 +20,7 @@ from addcomp.inputs.fingerprint import Fingerprint, Fingerprinted
 from addcomp.inputs.prepare import Prepared
 from addcomp.inputs.rows import Rows, Source
 from addcomp.inputs.terms import Smooth
-from addcomp.moments.threads import InMemory, serial_blas
+from addcomp.moments.threads import InMemory, kept_threads, serial_blas
 from addcomp.noise.model import NoiseModel
 from addcomp.results.family import family_results
 from addcomp.results.grid import with_stretches
@@ -92,7 +92,7 @@ class Problem:
         method = Method.named(self.method, self.options, schema.terms.target)
         request = Request(schema, method, self.noise, self.knots, self.sigma2, self.marginals)
         sample: Sampled
-        with serial_blas():
+        with serial_blas(), kept_threads():
             if self.family is not None:
                 solved = solve_family(source, request, self.family)
                 solution, (model, sample) = solved.solution, family_results(solved, self.method, source, kept)

@@ -133,7 +133,7 @@ def test_the_mixed_error_follows_the_law_of_total_variance(weight, target_of):
         noise = projection.variance * error.smoother @ projection.information @ error.smoother.T
         return np.diag(X @ (noise + error.rest) @ X.T) + sum((each(x) ** 2).sum(1) for each in error.others)
 
-    draws = average.basis.evaluate(x, average.draws())
+    draws = average.basis.evaluate(x, average.draws(256))
     draws -= np.average(draws, axis=0, weights=points.precision)
     estimated, known = (
         projection.variance * np.linalg.inv(information + np.diag(target.penalty))

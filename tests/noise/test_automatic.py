@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import addcomp
+from addcomp._kernels.keys import group_tallies
 from addcomp.noise import ties, time_series, variance
 from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.spectrum import Spectrum
@@ -210,7 +211,7 @@ def test_the_likeness_of_groups_allows_for_what_the_fit_takes_of_their_means(sha
         noise = (
             np.sqrt(1 - shared) * random.normal(size=300) + np.sqrt(shared) * random.normal(size=60)[group]
         )
-        table = GroupTallies.table(group, 60, np.ones(300), noise - basis @ (noise @ basis))
+        table = group_tallies(group.astype(np.int32), 60, np.ones(300), noise - basis @ (noise @ basis))
         found.append(ties._likeness(GroupTallies(*table), 1.0, 15))
     evidence, share, size = np.mean(found, axis=0)
     assert (share, size) == pytest.approx((shared, 5), abs=0.03)

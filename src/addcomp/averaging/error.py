@@ -11,7 +11,7 @@ from addcomp.averaging.sides import lowered_at_cuts
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Error
-from addcomp.linear_algebra import root
+from addcomp.linear_algebra import thin_root
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK, TINY
 
@@ -22,8 +22,11 @@ The first is for the smooth average. The second is for pieces, curves with given
 At 1 the bands are Bayesian, and covered 87% of some rough curves in simulations.
 """
 
-LEAST_COMPONENT = 1e-5
-"""Principal components of the draws below this share of the first are dropped, to keep a saved fit small."""
+DRAWS = 256
+"""Curves drawn for a band, which gives its width to about 4%."""
+
+LEAST_COMPONENT = 1e-4
+"""The share of a drawn coefficient's variance that may be dropped, to keep a saved fit small."""
 
 
 def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Error:
@@ -76,7 +79,7 @@ def pilot_covariances(target: Target) -> tuple[Floats, Floats]:
     projection = target.projection
     covariance = np.linalg.inv(projection.precision + np.diag(target.penalty / projection.variance))
     gram = target.mean_squares * target.tallies.weight.sum()
-    lost = root((gram - projection.information) / projection.variance, RANK)
+    lost = thin_root((gram - projection.information) / projection.variance, RANK)
     cross = covariance @ lost
     return covariance, cross @ np.linalg.solve(np.eye(lost.shape[1]) + lost.T @ cross, cross.T)
 
@@ -84,14 +87,14 @@ def pilot_covariances(target: Target) -> tuple[Floats, Floats]:
 def posterior_scatter(target: Target, pieces: PiecewiseAverage) -> Piecewise:
     """Return functions whose products sum to the covariance of the pieces' draws, centred on the rows.
 
-    They are the draws' principal components once each point has been scaled to variance 1, so that
-    a component is dropped only if it matters nowhere along the curve.
+    They come from a root of the correlations of the draws' coefficients, so that what is dropped matters
+    nowhere along the curve.
     """
-    draws = pieces.draws()
+    draws = pieces.draws(DRAWS)
     deviations = (draws - draws.mean(1, keepdims=True)) / np.sqrt(draws.shape[1] - 1)
-    values = pieces.basis.evaluate(target.marginal.values, deviations)
-    levels = target.centring @ values / target.centring.sum()
-    scaled = (values - levels) / (values.std(1, keepdims=True) + TINY)
-    components = root(scaled.T @ scaled, LEAST_COMPONENT)
-    rotation = components / np.linalg.norm(components, axis=0)
-    return Piecewise.of(pieces.basis, deviations @ rotation).shifted(-levels @ rotation)
+    if len(deviations) <= DRAWS:
+        scale = np.linalg.norm(deviations, axis=1, keepdims=True) + TINY**0.5
+        scaled = deviations / scale
+        deviations = scale * thin_root(scaled @ scaled.T, LEAST_COMPONENT)
+    totals = pieces.basis.totals(target.marginal.values, target.centring)
+    return Piecewise.of(pieces.basis, deviations).shifted(-(totals @ deviations) / target.centring.sum())

@@ -28,9 +28,6 @@ CLIFF, SHORT = 30.0, 1 / 200
 HOPELESS = 4.0
 """A deficit in log evidence that closer cuts seldom make up."""
 
-DRAWS = 256
-"""Curves drawn for a band, which gives its width to about 4%."""
-
 
 class PiecewiseAverage:
     """The `posterior` over partitions with cuts before the points `starts`, as curves in `basis`.
@@ -99,9 +96,9 @@ class PiecewiseAverage:
         knots = np.concatenate([edges[:1], np.column_stack([low, inner, high])[wide].ravel(), edges[-1:]])
         return curve + Piecewise.of(Basis.piecewise(knots, 1), ramps)
 
-    def draws(self) -> Floats:
-        """Return the coefficients of curves drawn from the posterior with a fixed seed; (4 I, draws)."""
-        powers = self.posterior.sample(DRAWS, np.random.default_rng(0))
+    def draws(self, count: int) -> Floats:
+        """Return the coefficients of about `count` posterior curves, with a fixed seed; (4 I, draws)."""
+        powers = self.posterior.sample(count, np.random.default_rng(0))
         return self._without_unlikely_steps(powers).reshape(-1, self.basis.size).T
 
     @property

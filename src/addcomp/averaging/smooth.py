@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from addcomp._kernels.diagonalise import by_candidate
 from addcomp.arrays import Floats
 from addcomp.averaging.candidates import Alone, AroundLine, Directions
 from addcomp.averaging.finding import Kinds
@@ -117,19 +117,19 @@ class SmoothAverage:
         flat, alone, around = self.weights
         vectors, g = self._directions.vectors, self._directions.score
         plain, lined = alone > NEGLIGIBLE, around > NEGLIGIBLE
-        r = self._directions.line - self._shrunk(lined, self._around.cross)
+        r = self._directions.line - self._shrunk(self._around.cross)[lined]
         within = vectors * self._mean_variance(alone + around) @ vectors.T
         within += r.T * (around * self._around.slope_variance)[lined] @ r
-        lined_means = self._shrunk(lined, g) + self._around.slope[lined][:, None] * r
-        deviations = np.vstack([np.zeros_like(self.mean), self._shrunk(plain, g), lined_means]) - self._mean()
+        means = self._shrunk(g)
+        lined_means = means[lined] + self._around.slope[lined][:, None] * r
+        deviations = np.vstack([np.zeros_like(self.mean), means[plain], lined_means]) - self._mean()
         between = deviations.T * np.concatenate([[flat], alone[plain], around[lined]]) @ deviations
         return (within, between) if self._free is None else self._free.covariances(within, between)
 
-    def _shrunk(self, chosen: NDArray[np.bool_], scores: Floats) -> Floats:
-        """Return ``U v scores`` for each candidate in the mask `chosen` (A, K), shape (chosen, p)."""
-        amplitude, prior = np.nonzero(chosen)
-        v = self._alone.variance[amplitude] * (self._directions.prior == prior[:, None])
-        return np.asarray(v * scores @ self._directions.vectors.T)
+    def _shrunk(self, scores: Floats) -> Floats:
+        """Return ``U v scores`` for each candidate, shape (A, K, p)."""
+        directions = self._directions
+        return by_candidate(directions.vectors, directions.starts, self._alone.variance * scores)
 
 
 def amplitudes(noise: float, mean_square: float, variance: float) -> Floats:

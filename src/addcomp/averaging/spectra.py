@@ -29,7 +29,9 @@ def frequencies(count: int) -> Floats:
 
 def sines(scales: Floats, count: int) -> Floats:
     """Return `count` sines of each column of `scales`, shape (points, columns * count)."""
-    return np.sin((scales[:, :, None] + 0.5) * frequencies(count)).reshape(len(scales), -1)
+    # Powers of a complex number are much quicker than as many sines.
+    turn = np.exp(0.5j * np.pi * (scales[:, :, None] + 0.5))
+    return np.asarray(turn.repeat(count, 2).cumprod(2).imag.reshape(len(scales), -1))
 
 
 def sines_for(length: float) -> int:

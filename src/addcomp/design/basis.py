@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dgbsv
 
-from addcomp._kernels.cells import locate, spline_pieces
+from addcomp._kernels.cells import combine, locate, spline_pieces
 from addcomp.arrays import Floats, Indices
 
 
@@ -81,10 +81,18 @@ class Basis:
 
     def evaluate(self, x: Floats, coefficients: Floats, derivative: int = 0) -> Floats:
         """Return the values, shape (len(x), m), of functions with coefficients (size, m)."""
-        cell, powers = locate(self.edges, x, self.periodic, derivative)
-        values = np.einsum("irk,ik->ir", self.local[cell], powers)
-        result: Floats = (values[:, None, :] @ coefficients[self._columns(cell)])[:, 0]
-        return result
+        return combine(
+            *self._alive(x, derivative), self.stride, np.ascontiguousarray(coefficients, np.float64)
+        )
+
+    def totals(self, x: Floats, weights: Floats) -> Floats:
+        """Return each function's sum over the points `x` with these `weights`, shape (size,)."""
+        cell, values = self._alive(x, 0)
+        return np.bincount(self._columns(cell).ravel(), (values * weights[:, None]).ravel(), self.size)
+
+    def _alive(self, x: Floats, derivative: int) -> tuple[Indices, Floats]:
+        """Return each point's cell, and the values there of the cell's four functions."""
+        return locate(self.edges, np.ascontiguousarray(self.local), x, self.periodic, derivative)
 
     def interpolate(self, functions: Callable[[Floats], Floats]) -> Floats:
         """Return coefficients (size, m) that match `functions`, which maps points to (points, m).
@@ -105,11 +113,11 @@ class Basis:
     @cached_property
     def _collocation(self) -> Floats:
         """The splines' values at their centres, in LAPACK's band storage."""
-        cell, powers = locate(self.edges, self.centres, False, 0)
+        cell, values = self._alive(self.centres, 0)
         columns = self._columns(cell)
         band = np.zeros((10, self.size))
         rows = 6 + np.arange(self.size)[:, None] - columns
-        band[rows, columns] = np.einsum("irk,ik->ir", self.local[cell], powers)
+        band[rows, columns] = values
         return band
 
     def _columns(self, cell: Indices) -> Indices:
@@ -119,7 +127,7 @@ class Basis:
 
 def _knots(edges: Floats, periodic: bool) -> Floats:
     if not periodic:
-        return edges[np.clip(np.arange(-3, len(edges) + 3), 0, len(edges) - 1)]
+        return edges.take(np.arange(-3, len(edges) + 3), mode="clip")
     turn, position = np.divmod(np.arange(-3, len(edges) + 3), len(edges) - 1)
     knots: Floats = edges[position] + turn * (edges[-1] - edges[0])
     return knots

@@ -14,7 +14,7 @@ from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
 from addcomp.families.risk_sets import Hazards, RiskSets
 from addcomp.inputs.rows import Grouping, Rows, Source, gathered
-from addcomp.moments.gram import Residuals
+from addcomp.moments.gram import Residuals, SquaredScores
 from addcomp.moments.groups import RowScale, Scores
 from addcomp.tolerances import TINY
 
@@ -104,6 +104,10 @@ class RiskSetMeans:
 
 def _residuals_in(scale: RowScale) -> Residuals | None:
     """Return the residuals of which `scale`, or one of its arguments, gives the scores or their squares."""
-    scale = scale.residuals if isinstance(scale, Scores) else scale
-    owners = (getattr(each, "__self__", None) for each in (scale, *getattr(scale, "args", ())))
+    parts = (
+        each.residuals
+        for each in (scale, *getattr(scale, "args", ()))
+        if isinstance(each, Scores | SquaredScores)
+    )
+    owners = (getattr(each, "__self__", each) for each in parts)
     return next((owner for owner in owners if isinstance(owner, Residuals)), None)

@@ -12,7 +12,7 @@ import numpy as np
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.framework.arguments import columns, finite
-from addcomp.framework.orthonormal import gram_root
+from addcomp.linear_algebra import gram_root
 from addcomp.tolerances import ROUNDING
 
 BLOCK_VALUES = 1 << 20

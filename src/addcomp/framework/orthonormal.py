@@ -1,10 +1,9 @@
-"""Orthonormal bases, from columns or from a Gram matrix."""
+"""Orthonormal bases of columns."""
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 
 from addcomp._kernels.incremental_qr import extend
-from addcomp.arrays import Floats, Indices
+from addcomp.arrays import Floats
 
 
 def orthonormalise(columns: Floats, floor: float = 0.0) -> Floats:
@@ -15,15 +14,3 @@ def orthonormalise(columns: Floats, floor: float = 0.0) -> Floats:
     vectors = np.array(columns.T, order="C")
     kept, _, _ = extend(vectors, 0, floor, np.empty((len(columns), 0)))
     return vectors[: len(kept)].T
-
-
-def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:
-    """Return R (rank, m) with ``R'R = gram`` (m, m), and the column order in which R is triangular.
-
-    Pivots after the first, up to `tolerance`, count as zero; by default, those lost in rounding.
-    """
-    triangle, pivots, rank, _ = dpstrf(gram, tol=tolerance)
-    order = pivots.astype(np.intp) - 1
-    root = np.empty((rank, len(gram)))
-    root[:, order] = np.triu(triangle[:rank])
-    return root, order

@@ -6,12 +6,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
-from addcomp.framework.orthonormal import gram_root
 from addcomp.inference.slopes import mean_slope
 from addcomp.inference.uncertainty import Uncertainty, error_maps, mapped_covariance
-from addcomp.linear_algebra import root, whiten
+from addcomp.linear_algebra import thin_root, whiten
 from addcomp.solution import Solution
-from addcomp.tolerances import ROUNDING, TINY
+from addcomp.tolerances import TINY
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,7 @@ def _raw_factor(solution: Solution) -> Floats:
     covariance = _covariance(solution)
     scale = np.sqrt(np.abs(covariance.diagonal())) + TINY**0.5
     correlation = covariance / scale / scale[:, None]
-    # A two-way sandwich may be indefinite, which the quicker Cholesky factor would magnify.
-    thin = gram_root(correlation, ROUNDING)[0].T if solution.sandwich is None else root(correlation)
+    thin = thin_root(correlation)
     thin *= scale[:, None]
     others = slice(columns.nuisance_size)
     thin[others] = whiten(solution.others_factor, thin[others], transposed=True)

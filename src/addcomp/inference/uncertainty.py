@@ -16,7 +16,7 @@ from addcomp.inference.equality import equality_test
 from addcomp.inference.inflation import variance_inflation
 from addcomp.inference.small_sample import corrected, for_tests
 from addcomp.inference.tests import TestResult, adaptive_tests
-from addcomp.linear_algebra import root, solve, submatrix
+from addcomp.linear_algebra import solve, submatrix, thin_root
 from addcomp.solution import Solution
 from addcomp.tolerances import NEGLIGIBLE, ROUNDING, TINY
 
@@ -185,4 +185,4 @@ def _scaled_root(covariance: Floats, variances: Floats | None = None) -> Floats:
     """Return `root` of a covariance whose coordinates may differ greatly in scale."""
     scale = np.sqrt(np.abs(covariance.diagonal() if variances is None else variances))
     scale = np.maximum(scale, NEGLIGIBLE / 10 * scale.max()) + TINY**0.5
-    return np.asarray(scale[:, None] * root(covariance / scale / scale[:, None], ROUNDING / 10))
+    return np.asarray(scale[:, None] * thin_root(covariance / scale / scale[:, None], ROUNDING / 10))

@@ -67,7 +67,11 @@ def weighted_gram(source: Source, layout: Layout, moments: Moments, scale: RowSc
 
 
 def _scaled_gram(layout: Layout, scale: RowScale, rows: Rows) -> Floats:
-    return layout.design(rows).gram(scale(layout, rows))
+    design = layout.design(rows)
+    if isinstance(scale, SquaredScores):  # The kernel works them out from the rows that it has expanded.
+        residuals = scale.residuals
+        return design.gram(layout.weights(rows), False, residuals.combination, residuals.start(layout, rows))
+    return design.gram(scale(layout, rows))
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,18 @@ class Residuals:
         """The function that gives w e."""
         return Scores(self.values)
 
-    def squared_scores(self, layout: Layout, rows: Rows) -> Floats:
-        """Return ``(w e)**2``."""
-        return self.scores(layout, rows) ** 2
+    @property
+    def squared_scores(self) -> "SquaredScores":
+        """The function that gives ``(w e)**2``."""
+        return SquaredScores(self)
+
+
+@dataclass(frozen=True)
+class SquaredScores:
+    """The `RowScale` ``(w e)**2``."""
+
+    residuals: Residuals
+
+    def __call__(self, layout: Layout, rows: Rows) -> Floats:
+        """Return each row's squared score."""
+        return self.residuals.scores(layout, rows) ** 2

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import add
-from threading import Lock
+from threading import Lock, local
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,27 @@ from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 
 THREAD_ROWS = 10_000
 """Rows a thread must have to repay its start and its own table of products."""
+
+
+_OWN = local()
+
+
+@contextmanager
+def kept_threads() -> Iterator[dict[int, ThreadPoolExecutor]]:
+    """Let this thread's passes share pools, by their size, until the outermost such context ends.
+
+    Starting threads for each pass takes as long as a pass over 10,000 rows.
+    """
+    if hasattr(_OWN, "pools"):
+        yield _OWN.pools
+        return
+    _OWN.pools = pools = dict[int, ThreadPoolExecutor]()
+    try:
+        yield pools
+    finally:
+        vars(_OWN).pop("pools", None)
+        for pool in pools.values():
+            pool.shutdown(cancel_futures=True)
 
 
 @dataclass(frozen=True)
@@ -44,8 +65,10 @@ class InMemory:
         if self.threads == 1:
             yield from map(function, items)
         else:
-            with ThreadPoolExecutor(self.threads) as pool:
-                yield from pool.map(function, items)
+            with kept_threads() as pools:
+                if self.threads not in pools:
+                    pools[self.threads] = ThreadPoolExecutor(self.threads)
+                yield from pools[self.threads].map(function, items)
 
     def total(
         self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from addcomp._kernels.keys import group_tallies
 from addcomp.arrays import Codes, Floats
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
@@ -154,8 +155,5 @@ def _slope_scores(
 ) -> Floats:
     weights, scores = layout.weights(rows), response.scores(layout, rows) * exposure.values(layout, rows)
     return np.hstack(
-        [
-            GroupTallies.table(grouping(rows).astype(np.intp), count, weights, scores)
-            for _, count, grouping in candidates
-        ]
+        [group_tallies(grouping(rows), count, weights, scores) for _, count, grouping in candidates]
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from addcomp.arrays import Floats, Indices
+from addcomp.arrays import Floats
 
 
 class GroupTallies(NamedTuple):
@@ -15,14 +15,6 @@ class GroupTallies(NamedTuple):
     total: Floats
     squares: Floats
     fourth: Floats
-
-    @staticmethod
-    def table(groups: Indices, count: int, weights: Floats, scores: Floats) -> Floats:
-        """Return the five sums for `count` groups, shape (5, count)."""
-        squares = scores * scores
-        return np.array(
-            [np.bincount(groups, each, count) for each in (weights, weights**2, scores, squares, squares**2)]
-        )
 
     @property
     def products(self) -> Floats:

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from addcomp._kernels.keys import group_tallies, mix, places
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Codes, Floats
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
-from addcomp.inputs.rows import Each, Rows, Source
-from addcomp.moments.gram import Residuals
+from addcomp.inputs.rows import Rows, Source
+from addcomp.moments.gram import Residuals, weighted_gram
 from addcomp.moments.groups import RowScale, outer_sum
 from addcomp.noise.clustered import cluster_sums
 from addcomp.noise.pairs import GroupTallies
@@ -46,17 +47,12 @@ class Key:
     codes: tuple[int, ...]
 
     def __call__(self, rows: Rows) -> Keys:
-        """Return each row's key. Each step is one to one, so one variable never has a collision."""
+        """Return each row's key."""
         keys = np.zeros(len(rows), dtype=np.uint64)
-        columns: list[NDArray[Any]] = [
-            *(rows.numeric[v] for v in self.numeric),
-            *(rows.codes[f] for f in self.codes),
-        ]
-        for column in columns:
-            keys ^= (column + 0.0).view(np.uint64)
-            for _ in range(2):
-                keys ^= keys >> np.uint64(32)
-                keys *= np.uint64(0x9E3779B97F4A7C15)  # odd, and near 2**64 over the golden ratio
+        for variable in self.numeric:
+            mix(keys, rows.numeric[variable])
+        for factor in self.codes:
+            mix(keys, rows.codes[factor])
         return keys
 
 
@@ -68,20 +64,16 @@ class _Sample:
     table: Floats
 
     @classmethod
-    def of(cls, keys: list[Key], layout: Layout, residuals: Residuals, rows: Rows, each: Each) -> "_Samples":
+    def of(cls, keys: list[Key], layout: Layout, residuals: Residuals, rows: Rows) -> "_Samples":
         weights, scores = layout.weights(rows), residuals.scores(layout, rows)
 
         def sample(key: Key) -> "_Sample":
             own = key(rows)
             ordered = np.sort(own)
             lowest = ordered[np.append(True, ordered[1:] != ordered[:-1])][:MOST_GROUPS]
-            kept = np.flatnonzero(own <= lowest[-1])
-            return cls(
-                lowest,
-                GroupTallies.table(lowest.searchsorted(own[kept]), len(lowest), weights[kept], scores[kept]),
-            )
+            return cls(lowest, group_tallies(places(lowest, own), len(lowest), weights, scores))
 
-        return _Samples(tuple(each(sample, keys)))
+        return _Samples(tuple(map(sample, keys)))
 
     def __add__(self, other: "_Sample") -> "_Sample":
         keys, place = np.unique(np.append(self.keys, other.keys), return_inverse=True)
@@ -130,7 +122,7 @@ class Ties(Shared):
 
     def groups(self, rows: Rows) -> Codes:
         """Return each row's group. The rows outside the sample are in one more."""
-        return self.sample.keys.searchsorted(self.key(rows)).astype(np.int32)
+        return places(self.sample.keys, self.key(rows))
 
     def parts(self, adjustment: Adjustment) -> Parts:
         """Return the variances, with Satterthwaite's degrees of freedom for that of a group's mean."""
@@ -139,10 +131,23 @@ class Ties(Shared):
         return Parts(self.own, self.shared, min(between / (weight**2 + TINY), adjustment.joint.spare))
 
     def products(self, source: Source, adjustment: Adjustment, scale: RowScale) -> Floats:
-        """Return the sum of s s' over the groups' sums s."""
+        """Return the sum of s s' over the groups' sums s.
+
+        Rows that agree in every variable have one row b of the design, so ``s s'`` is a multiple of ``b b'``.
+        """
+        plain = adjustment.moments.absorbed is None and adjustment.moments.risk_sets is None
+        if self.key == _every(adjustment.layout) and plain:
+            return weighted_gram(
+                source, adjustment.layout, adjustment.moments, partial(self._by_group, scale)
+            )
         sums = cluster_sums(source, adjustment.layout, adjustment.moments, scale, self.groups)[0]
         sums = sums[: len(self.sample.keys)]
         return outer_sum(source, sums, np.full(len(sums), 1 / self.sample.fraction))
+
+    def _by_group(self, scale: RowScale, layout: Layout, rows: Rows) -> Floats:
+        """Return each row's `scale` times its group's sum of it. In a group, scales are as the weights."""
+        weights = np.append(GroupTallies(*self.sample.table).weight / self.sample.fraction, 0)
+        return np.asarray(scale(layout, rows) ** 2 * weights[self.groups(rows)] / layout.weights(rows))
 
     def blur(self, source: Source, adjustment: Adjustment, products: Floats) -> list[Floats]:
         """Return the mean weight of a row's group in each sub-cell, since no group lies in two."""
@@ -172,13 +177,12 @@ def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> I
     if values > overview.rows / MATERIAL:
         return
     joint = _stiffer(adjustment, int(CURVE_SHARE * max(values, FEWEST_GROUPS)))
-    every = Key(tuple(range(len(terms.numeric_labels))), tuple(range(len(terms.levels))))
-    candidates = {every: ("all the same values", joint.leverage.sum())}
+    candidates = {_every(layout): ("all the same values", joint.leverage.sum())}
     if values >= FEWEST_GROUPS:
         own = joint.leverage[joint.columns.nuisance_size :].sum() + curves
         candidates[Key((x,), () if by is None else (by,))] = f"the same {terms.numeric_labels[x]}", own
     residuals = Residuals.of(joint.columns.to_raw(joint.coefficients), adjustment.moments)
-    found = source.whole(partial(_Sample.of, list(candidates), layout, residuals), "ties")
+    found = source.total(partial(_Sample.of, list(candidates), layout, residuals), "ties")
     for (key, (name, edf)), sample in zip(candidates.items(), found.samples, strict=True):
         evidence, share, size = _likeness(GroupTallies(*sample.table), joint.variance, edf * sample.fraction)
         if (
@@ -188,6 +192,10 @@ def tied_groups(source: Source, adjustment: Adjustment, overview: Overview) -> I
         ):
             parts = joint.variance * max(1 - share, NEGLIGIBLE), joint.variance * share
             yield Ties(evidence, key, name, sample, *parts, size)
+
+
+def _every(layout: Layout) -> Key:
+    return Key(tuple(range(len(layout.terms.numeric_labels))), tuple(range(len(layout.terms.levels))))
 
 
 def _stiffer(adjustment: Adjustment, most: int) -> Joint:

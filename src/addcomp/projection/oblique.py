@@ -52,8 +52,11 @@ class Projection:
         If ``M[:, own] = Q R``, that is ``M' Q R'^-1``.
         """
         inverse = joint.inverse_factor[own.start :]
-        orthonormal, triangle = np.linalg.qr(inverse[:, own])
-        adjusted = whiten(triangle.T, orthonormal.T @ inverse, transposed=True).T
+        if own.stop == inverse.shape[1]:  # The last columns are triangular as they are.
+            adjusted = whiten(inverse[:, own], inverse).T
+        else:
+            orthonormal, triangle = np.linalg.qr(inverse[:, own])
+            adjusted = whiten(triangle.T, orthonormal.T @ inverse, transposed=True).T
         adjusted[own] = np.eye(adjusted.shape[1])
         ridge = joint.penalty.copy()
         ridge[own] = 0

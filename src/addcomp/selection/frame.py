@@ -9,8 +9,9 @@ from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
 from addcomp.design.cuts import last_knots
 from addcomp.framework.noise import NoiseMatrix
-from addcomp.framework.orthonormal import gram_root, orthonormalise
+from addcomp.framework.orthonormal import orthonormalise
 from addcomp.framework.steps import Steps
+from addcomp.linear_algebra import gram_root
 from addcomp.tolerances import RANK
 
 RISE_SHARE = 1e-3
