@@ -27,6 +27,7 @@ from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.projection.adjustment import Adjustment, Plan, adjust
 from addcomp.projection.joint import Joint
 from addcomp.projection.oblique import Projection, others_factor
+from addcomp.projection.predicting import resmoothed
 from addcomp.projection.target import Target
 from addcomp.projection.unshrunk import unshrunk
 from addcomp.rivals import curve_explains
@@ -103,6 +104,13 @@ class Solution:
         curves = np.concatenate([estimate.coefficients for estimate in self.estimates])
         others = solve(self.others_factor, gram[:count, -1] - gram[:count, count:-1] @ curves)
         return np.concatenate([others, curves])
+
+    @property
+    def for_predictions(self) -> Floats:
+        """The same, but beside an averaged curve the terms that protect it are shrunk like the rest."""
+        if not self.joint.columns.curves[0].frequency.any():
+            return self.coefficients
+        return resmoothed(self.joint, self.coefficients, self.joint.variance)
 
 
 def solve_model(source: Source, request: Request) -> tuple[Solution, Adjustment]:

@@ -25,10 +25,11 @@ def candidates(target, X, mean_square):
     for k, weight in enumerate(family.weights / len(grid)):
         spreads = family.spreads[family.bounds[k] : family.bounds[k + 1]]
         shape = kernel(functions[:, family.first[k] :][:, : len(spreads)] * spreads)
+        around = priors.AROUND_LINE[len(spreads) > 1] * (k > 0)
         for amplitude in grid:
-            yield weight * (1 - priors.AROUND_LINE * (k > 0)), amplitude * shape
+            yield weight * (1 - around), amplitude * shape
             if k:
-                yield weight * priors.AROUND_LINE, amplitude * shape + mean_square * line
+                yield weight * around, amplitude * shape + mean_square * line
 
 
 @pytest.fixture(scope="module", params=[0.3, 2], ids=["faint", "clear"])
@@ -105,7 +106,8 @@ def test_the_bias_allowance_scales_what_noise_leaves_of_the_posterior_covariance
     noise = target.projection.variance * dense.gain @ dense.gain.T
     centred = error.smooth_error(target, found, found.mean)
     assert_close(centred.smoother @ dense.X.T, dense.gain, 1e-3)
-    assert_close(centred.rest, error.SMOOTH_BIAS * (dense.within + dense.between - noise), 1e-3)
+    assert_close(centred.rest, error.SMOOTH_BIAS * (dense.within - noise) + dense.between, 1e-3)
     zero = error.smooth_error(target, found, 0 * found.mean)
-    allowance = centred.rest * error.ROUGH_BIAS / error.SMOOTH_BIAS
+    between = found.covariances[1]
+    allowance = error.ROUGH_BIAS * ((centred.rest - between) / error.SMOOTH_BIAS + between)
     assert_close(zero.rest - allowance, np.outer(dense.mean, dense.mean), 1e-8)

@@ -84,8 +84,16 @@ def test_waves_are_required_to_a_little_beyond_the_last_that_predicts_the_exposu
 def test_a_step_is_placed_after_its_last_filled_sub_cell():
     weights = 20.0 * (np.arange(200) % 3 > 0)
     noise = np.random.default_rng(0).normal(size=200) * np.sqrt(weights)
-    assert features.steps(noise + 3 * weights * (np.arange(200) > 71), weights, 1.0).tolist() == [71]
-    assert not len(features.steps(noise, weights, 1.0))
+    step, variance = weights * (np.arange(200) > 71), np.ones((1, 200))
+    assert features.steps((noise + 3 * step)[None], weights, variance).tolist() == [71]
+    assert not len(features.steps(noise[None], weights, variance))
+
+
+def test_a_step_too_faint_for_either_residual_is_found_in_both():
+    weights = np.full(200, 6.0)
+    faint = 1.2 * weights * (np.arange(200) > 71)  # 3.6 standard errors
+    assert not len(features.steps(faint[None], weights, np.ones((1, 200))))
+    assert features.steps(np.array([faint, -faint]), weights, np.ones((2, 200))).tolist() == [71]
 
 
 def test_the_fastest_cycle_is_in_cycles_a_unit_on_uneven_cells():

@@ -15,11 +15,12 @@ from addcomp.linear_algebra import thin_root
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK, TINY
 
-SMOOTH_BIAS, ROUGH_BIAS = 1.4, 2.2
+SMOOTH_BIAS, ROUGH_BIAS = 3.0, 2.2
 """Factors on the variance that a band allows for bias, for features too small to have been detected.
 
-The first is for the smooth average. The second is for pieces, curves with given cuts, and selected models.
-At 1 the bands are Bayesian, and covered 87% of some rough curves in simulations.
+The first is for what the smooth candidates shrink away; their disagreement needs none. The second is for
+pieces, curves with given cuts, and selected models. At 1 the bands are Bayesian, and covered 85% of some
+rough curves in simulations.
 """
 
 DRAWS = 256
@@ -41,7 +42,8 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
     smoother = within @ projection.weigh(np.eye(len(within))) * smooth.tempering
     noise = within @ projection.precision @ within * smooth.tempering
     expected = within - noise + between
-    allowance = (ROUGH_BIAS if distance.any() or target.basis.cuts else SMOOTH_BIAS) * expected
+    rough = distance.any() or target.basis.cuts
+    allowance = ROUGH_BIAS * expected if rough else SMOOTH_BIAS * (within - noise) + between
     if not distance.any():  # A selected model's size at a cut needs the whole allowance.
         allowance = lowered_at_cuts(target, allowance, expected)
     if projection.added is not None:

@@ -34,20 +34,26 @@ class WarpedFamily(NamedTuple):
         return min(spectra.sines_for(self.lengths[-1]), most)
 
 
-FLAT, STATIONARY, ROUGH, OSCILLATING = 0.3, 0.3, 0.1, 0.03
-"""Weights of the zero curve, and of the squared-exponential, Matern and narrow-band families."""
+FLAT, STATIONARY, OSCILLATING = 0.45, 0.4, 0.04
+"""Weights of the zero curve, and of the squared-exponential and narrow-band families."""
 
-POLYNOMIALS = ((0.2, (1.0,)), (0.06, (1.0, 1.0)), (0.03, (1.0, 1.0, 0.7)))
+ROUGH = (0.04, 0.15)
+"""Weights of the two Matern processes."""
+
+WALK = 0.1
+"""The weight of the random walk."""
+
+POLYNOMIALS = ((0.65, (1.0,)), (0.03, (1.0, 1.0)), (0.015, (1.0, 1.0, 0.7)))
 """For degrees 1 to 3: the weight, and the standard deviations of the Legendre coefficients."""
 
-WARPED = (WarpedFamily(0.2, (1.0, 0.4, 0.15)), WarpedFamily(0.02, (0.07,)), WarpedFamily(0.15, (0.8, 0.35)))
+WARPED = (WarpedFamily(0.1, (1.0, 0.4, 0.15)), WarpedFamily(0.02, (0.07,)), WarpedFamily(0.12, (0.8, 0.35)))
 """On the scales that stretch an end, that drift, and that stretch around a focus."""
 
-MONOTONE = 0.3
-"""The weight of the warped scales as curves in their own right: concave, convex and S-shaped."""
+MONOTONE = (0.06, 0.2, 0.15)
+"""Weights of each kind of warped scale as curves in their own right: concave, convex and S-shaped."""
 
-AROUND_LINE = 0.3
-"""The share of each prior that is centred on a line."""
+AROUND_LINE = (0.55, 0.15)
+"""The share that is centred on a line, of a prior on one function and of one on several."""
 
 LONGEST_PERIODIC = 0.4
 """The longest length scale on a circle. It already leaves little but the first harmonic."""
@@ -181,10 +187,11 @@ def _priors(count: int, skewed: bool, steps: int) -> Priors:
         spreads = [spectra.squared_exponential(spectra.frequencies(sines), each) for each in family.lengths]
         families.append((family.weight, [(first + sines * i, s) for i in range(scales) for s in spreads]))
         first += sines * scales
-    monotone = sum(scale_counts(skewed=skewed))
-    families.append((MONOTONE, [(first + i, np.ones(1)) for i in range(monotone)]))
+    for weight, scales in zip(MONOTONE, scale_counts(skewed=skewed), strict=True):
+        families.append((weight, [(first + i, np.ones(1)) for i in range(scales)]))
+        first += scales
     if steps:
-        families.append((ROUGH, [(first + monotone, np.ones(steps))]))
+        families.append((WALK, [(first, np.ones(steps))]))
     return Priors.of(families)
 
 
@@ -204,6 +211,9 @@ def _stationary_families(first: int, frequency: Floats, longest: float) -> list[
     lengths = spectra.length_scales(frequency, longest)
     return [
         (STATIONARY, [(first, spectra.squared_exponential(frequency, each)) for each in lengths]),
-        (ROUGH, [(first, spectra.matern(frequency, each)) for each in spectra.SMOOTHNESS]),
+        *(
+            (w, [(first, spectra.matern(frequency, each))])
+            for w, each in zip(ROUGH, spectra.SMOOTHNESS, strict=True)
+        ),
         (OSCILLATING, [(first + low, spreads) for low, spreads in spectra.narrow_bands(frequency)]),
     ]

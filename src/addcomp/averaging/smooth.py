@@ -9,7 +9,7 @@ from addcomp._kernels.diagonalise import by_candidate
 from addcomp.arrays import Floats
 from addcomp.averaging.candidates import Alone, AroundLine, Directions
 from addcomp.averaging.finding import Kinds
-from addcomp.averaging.priors import AROUND_LINE, FLAT, dictionary
+from addcomp.averaging.priors import AROUND_LINE, FLAT, Priors, dictionary
 from addcomp.averaging.sides import Free, free_columns, sided_dictionary
 from addcomp.projection.target import Target
 from addcomp.tolerances import NEGLIGIBLE
@@ -19,6 +19,12 @@ AMPLITUDES = 14
 
 FAINT = 0.5
 """A candidate with fewer degrees of freedom than this, beyond zero or a line, is reported as that."""
+
+LEAST_AMPLITUDE = 6.0
+"""The least prior mean square, over the noise in a line's. Fainter curves only repeat the zero curve."""
+
+MOST_INFLATION = 1000.0
+"""The most by which other terms and dependent noise may raise that noise, and the priors with it."""
 
 RESOLUTION = 1e13
 """The largest ratio of the curve's mean square to its estimate's variance that doubles can weigh."""
@@ -70,11 +76,14 @@ class SmoothAverage:
         functions, priors = sided_dictionary(target) if target.basis.cuts else dictionary(target)
         functions = target.coordinates(functions)
         self._directions = Directions.of(functions, priors, target.mean_squares, precision, score)
-        grid = amplitudes(noise / self.tempering, self.mean_square, projection.variance)
+        line = self._directions.line
+        noise = 1 / max(float(line @ precision @ line), self.tempering / (MOST_INFLATION * noise))
+        self.mean_square = max(self.mean_square, 2**2 * noise)
+        grid = amplitudes(noise, self.mean_square, projection.variance)
         self._alone = Alone.of(self._directions, grid)
         self._around = AroundLine.of(self._directions, self._alone, precision, score, self.mean_square)
 
-        prior = _prior_weights(priors.weights, periodic=self._periodic)
+        prior = _prior_weights(priors, periodic=self._periodic)
         self.weights, log_evidence = _posterior_weights(prior, self._alone, self._around)
         self.mean, self.edf = self._mean(), self._edf()
         self.occam_penalty = float(self.mean @ (score - precision @ self.mean / 2) - log_evidence)
@@ -135,19 +144,19 @@ class SmoothAverage:
 def amplitudes(noise: float, mean_square: float, variance: float) -> Floats:
     """Return a geometric grid of prior mean squares, shape (A,).
 
-    It starts at twice the `noise` in one coefficient, below which a curve cannot be told from zero.
+    It starts at a multiple of the `noise` in one coefficient, below which a curve is hard to tell from zero.
     It ends at 30 times the curve's `mean_square`, or 3 times the rows' `variance` if that is more,
     since the joint fit may have shrunk the curve away.
     """
-    low, high = 2 * noise, max(30 * mean_square, 3 * variance)
+    low, high = LEAST_AMPLITUDE * noise, max(30 * mean_square, 3 * variance)
     return np.asarray(low * (high / low) ** (np.arange(AMPLITUDES) / (AMPLITUDES - 1)))
 
 
-def _prior_weights(weights: Floats, *, periodic: bool) -> Weights:
-    """Share the priors' `weights` (K,) among amplitudes and centres; the arrays have shape (1, K)."""
-    total = weights.sum() + FLAT
-    each = weights[None] / (total * AMPLITUDES)
-    around = each * (0.0 if periodic else AROUND_LINE)
+def _prior_weights(priors: Priors, *, periodic: bool) -> Weights:
+    """Share the `priors`' weights (K,) among amplitudes and centres; the arrays have shape (1, K)."""
+    total = priors.weights.sum() + FLAT
+    each = priors.weights[None] / (total * AMPLITUDES)
+    around = each * np.where(np.diff(priors.bounds) == 1, *AROUND_LINE) * (not periodic)
     around[:, 0] = 0  # the first prior is the line itself
     return Weights(FLAT / total, each - around, around)
 

@@ -19,8 +19,9 @@ from addcomp.moments.profile import Profile, Tallies
 from addcomp.projection.correlated import Correlation, correlated_fit
 from addcomp.projection.exposure import ExposureFit
 from addcomp.projection.joint import Joint, Policy
+from addcomp.projection.misfit import Evidence
 from addcomp.projection.mixed import Mixed, Whitening
-from addcomp.projection.refinement import Evidence, refine
+from addcomp.projection.refinement import refine
 from addcomp.projection.screening import screen
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK
@@ -146,12 +147,9 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     adjustment = _fit_on(source, layout, plan)
     for _ in range(0 if all(plan.fixed) else REFINEMENTS):
         blur = 1.0 if adjustment.correlation is None else adjustment.correlation.blur(adjustment.rho or 0.0)
-        finer = refine(
-            adjustment.layout,
-            plan.overview,
-            Evidence(adjustment.profile, adjustment.joint.variance * blur, adjustment.exposure.exhausted),
-            plan.fixed,
-        )
+        exposure, variance = adjustment.exposure, adjustment.joint.variance * blur
+        evidence = Evidence(adjustment.profile, variance, exposure.predictive, exposure.exhausted)
+        finer = refine(adjustment.layout, plan.overview, evidence, plan.fixed)
         if finer is None:
             break
         adjustment = _fit_on(source, finer, plan)

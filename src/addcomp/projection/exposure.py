@@ -15,6 +15,7 @@ from addcomp.arrays import Floats, Indices
 from addcomp.design.basis import Basis
 from addcomp.design.columns import Columns
 from addcomp.design.layout import Layout
+from addcomp.design.scale import Scale
 from addcomp.linear_algebra import whiten
 from addcomp.moments.gram import Moments, Residuals
 from addcomp.projection.screening import Screened
@@ -38,15 +39,16 @@ class ExposureFit:
     ----------
     required : ndarray
         For each block of the other terms, how many of its first columns it must keep.
-    exhausted : frozenset of int
-        The terms whose fastest waves still predict x, so that faster ones might too.
+    predictive, exhausted : frozenset of int
+        The terms whose waves predict x; and those whose fastest still do, so that faster ones might too.
     residuals : Residuals
-        Of the exposure's normal score.
+        Of the exposure's score.
     explained : float
         The largest share of variance that the other terms explain, of that score or of its square.
     """
 
     required: Indices
+    predictive: frozenset[int]
     exhausted: frozenset[int]
     residuals: Residuals
     explained: float
@@ -74,7 +76,9 @@ class ExposureFit:
         coefficients[usable] = whiten(screened.factor, gains[:, ::2].sum(1), transposed=True)
         residuals = Residuals.centred(functions[:, ::2].sum(1) - columns.to_raw(coefficients), moments)
         explained = 1 - (left / total).min(initial=1.0)
-        return cls(*_required(columns, usable, statistics), residuals, float(explained))
+        required, exhausted = _required(columns, usable, statistics)
+        predictive = frozenset(columns.others[index].term for index in np.flatnonzero(required))
+        return cls(required, predictive, exhausted, residuals, float(explained))
 
     def protect(self, screened: Screened) -> Screened:
         """Mark the required columns, and drop those among them that repeat others."""
@@ -94,8 +98,9 @@ class ExposureFit:
 def _scores(basis: Basis, totals: Floats) -> Floats:
     """Return two centred functions of x, shape (basis.size, 2), given the basis' `totals` over the rows.
 
-    They are about the normal score of x and its square, which no outlier can dominate; or, round a cycle,
-    a cosine and a sine.
+    They are the exposure's score and its square; or, round a cycle, a cosine and a sine. The score is the
+    normal score, which no outlier dominates, plus the standard score with far values drawn in, which keeps
+    the gap that a step in a covariate makes.
     """
     weights = totals * basis.constant
     share = (weights.cumsum() - weights / 2) / weights.sum()
@@ -103,7 +108,11 @@ def _scores(basis: Basis, totals: Floats) -> Floats:
         position = np.arange(basis.size) // basis.stride / basis.cells
         functions = np.cos(2 * np.pi * position[:, None] - [0, np.pi / 2])
     else:
-        functions = ndtri(share.clip(0.005, 0.995))[:, None] ** [1, 2]
+        x = basis.centres if basis.is_spline else basis.edges[:-1].repeat(basis.stride)
+        x = Scale.of(x, share)(x)
+        x = x - weights @ x / weights.sum()
+        standard = x / np.sqrt(weights @ x**2 / weights.sum() + TINY)
+        functions = (ndtri(share.clip(0.005, 0.995)) + standard)[:, None] ** [1, 2]
     return np.asarray((functions - weights @ functions / weights.sum()) * basis.constant[:, None])
 
 

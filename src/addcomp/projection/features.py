@@ -1,7 +1,6 @@
 """Cycles and steps in residuals along a term. Each stands out from its surroundings, as noise does not."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats, Indices
@@ -19,26 +18,29 @@ OVERSAMPLING = 8
 SIDE = 3
 """Filled sub-cells on each side of a possible step."""
 
-STEP = 4.0
-"""A step is this many standard errors high, and as many times the typical change along its term."""
+STEP = 4.3
+"""A step is this many standard errors high, over both residuals together. Noise has one in 10,000 places."""
 
 
-def steps(totals: Floats, weights: Floats, variance: Floats | float) -> Indices:
-    """Return the sub-cells just after which the mean residual, ``totals / weights``, changes abruptly.
+def steps(totals: Floats, weights: Floats, variance: Floats) -> Indices:
+    """Return the sub-cells just after which the mean residuals, ``totals / weights``, change abruptly.
 
-    `variance` is that of the noise in each total, over its weight.
+    `totals` has a row for each kind of residual, and `variance` is that of the noise in each total, over its
+    weight. A standard error is at least the typical change along the term.
     """
     filled = np.flatnonzero(weights)
-    if len(filled) < 8 * SIDE:
+    if len(filled) < 8 * SIDE or not len(totals):
         return filled[:0]
-    total, weight, noise = (
-        np.convolve(each[filled], np.ones(SIDE), "valid") for each in (totals, weights, variance * weights)
-    )
+    table = np.vstack([weights, totals, variance * weights]).take(filled, 1)
+    sums = np.sum([table[:, shift : len(filled) - SIDE + 1 + shift] for shift in range(SIDE)], 0)
+    weight, (total, noise) = sums[0], sums[1:].reshape(2, len(totals), -1)
     mean, error = total / weight, noise / weight**2
-    change = np.abs(mean[SIDE:] - mean[:-SIDE]) / np.sqrt(error[SIDE:] + error[:-SIDE] + TINY)
-    highest = sliding_window_view(np.pad(change, 2 * SIDE), 4 * SIDE + 1).max(1)
-    found = (change == highest) & (change > STEP * max(1.0, float(np.median(change)) / 0.675))
-    return filled[np.flatnonzero(found) + SIDE - 1]
+    squares = (mean[:, SIDE:] - mean[:, :-SIDE]) ** 2 / (error[:, SIDE:] + error[:, :-SIDE] + TINY)
+    typical = np.sort(squares)[:, squares.shape[1] // 2] / 0.675**2
+    change = 1 / np.maximum(typical, 1) @ squares
+    high = np.flatnonzero(change > STEP**2).tolist()
+    peaks = [i for i in high if change[i] == change[max(i - 2 * SIDE, 0) : i + 2 * SIDE + 1].max()]
+    return filled[np.array(peaks, np.intp) + SIDE - 1]
 
 
 def fastest_cycle(edges: Floats, totals: Floats) -> float:

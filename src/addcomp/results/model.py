@@ -97,7 +97,7 @@ class Model:
         layout, joint, moments = solution.layout, solution.joint, adjustment.moments
         unit = layout.response.spread
         squares = unit * unit * layout.mean_weight
-        others = joint.columns.to_raw(solution.coefficients)
+        others = joint.columns.to_raw(solution.for_predictions)
         effects = Residuals.of(others, moments).effects
         misfit = others @ moments.gram @ others - 2 * others @ moments.gram[-1] + moments.gram[-1, -1]
         if effects is not None and moments.absorbed is not None:
