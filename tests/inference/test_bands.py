@@ -139,3 +139,11 @@ def test_the_default_band_follows_the_noise_level(method):
     fit = addcomp.fit("z ~ s(x) + s(w)", sample(0, 3000, deviation=lambda x: 10**x), method=method)
     quiet, noisy = fit.curve([0.1, 0.9], derivative=1)["se"]
     assert 2 < noisy / quiet < 10**0.8  # the ratio of the noise's own deviations
+
+
+def test_the_band_of_a_derivative_has_no_needles_where_values_cluster():
+    random = np.random.default_rng(0)
+    x = np.repeat([0, 1, 1.01, 2, 3, 3.01, 3.02, 4, 5, 5.01, 6, 7], 20)
+    fit = addcomp.fit("z ~ s(x)", {"x": x, "z": x + 0.05 * x**2 + random.normal(size=len(x))})
+    errors = fit.curve(np.linspace(0.5, 6.5, 3001), derivative=1).se
+    assert 1.1 < errors.max() / errors.median() < 2.5

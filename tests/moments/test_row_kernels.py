@@ -109,3 +109,26 @@ def test_the_serial_gram_matrix(case):
 def test_columns_of_another_length_are_refused():
     with pytest.raises(ValueError, match="expected 3 rows"):
         Design(3, 1).add_dense([(np.ones(2), 0.0, 1.0)])
+
+
+def test_the_gram_matrix_under_squared_scores(case):
+    design, dense, x, _, weights = case
+    coefficients, residuals = np.sin(np.arange(dense.shape[1])), x.copy()
+    squares = (weights * (x + dense @ coefficients)) ** 2
+    assert_allclose(
+        design.gram(weights, False, coefficients, residuals), dense.T * squares @ dense, atol=1e-8
+    )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_value_finds_its_cell_however_uneven_the_edges(seed):
+    random = np.random.default_rng(seed)
+    draws = random.standard_cauchy(random.integers(2, 300)) ** random.choice([1, 2, 3, 7])
+    edges = np.unique((draws + random.choice([0, 1e6])) * 10.0 ** random.integers(-100, 100))
+    x = np.concatenate(
+        [edges, np.nextafter(edges, -np.inf), edges[:-1] + np.diff(edges) / 3, [-1e300, 1e300]]
+    )
+    design = Design(len(x), 1)
+    design.add_smooth([Basis.splines(edges)], [x], None, 1)
+    expected = (edges.searchsorted(x, "right") - 1).clip(0, len(edges) - 2)
+    np.testing.assert_array_equal(design.subcells() // SUBCELLS, expected)

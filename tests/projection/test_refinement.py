@@ -111,3 +111,43 @@ def test_the_noise_of_groups_is_not_taken_for_misfit():
         data = {"x": x, "w": w, "z": shared + random.normal(size=10_000)}
         knots.append(len(addcomp.fit("z ~ s(x) + s(w)", data).knots["w"]))
     assert knots.count(17) >= 8
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda w: 2.0 * (w > 0.71), lambda w: 5 * np.exp(-(((w - 0.3) / 0.02) ** 2))]
+)
+def test_a_sharp_and_strong_confounder_makes_no_finding_in_a_small_sample(shape):
+    pvalues = []
+    for seed in range(40):
+        w = np.random.default_rng(seed).uniform(size=700)
+        pvalues.append(
+            addcomp.fit("z ~ s(x) + s(w)", confounded(seed, shape(w), {"w": w}, 2)).test("zero").pvalue
+        )
+    assert min(pvalues) > 0.001
+    assert 0.3 < np.median(pvalues) < 0.7
+
+
+def test_a_covariate_that_numbers_the_groups_of_the_exposure_does_not_absorb_it():
+    random = np.random.default_rng(0)
+    number = np.arange(3000) + random.uniform(size=3000)
+    x = random.normal(size=200).repeat(15)
+    fit = addcomp.fit(
+        "z ~ s(x) + s(number)", {"x": x, "number": number, "z": x / 2 + random.normal(size=3000)}
+    )
+    assert len(fit.knots["number"]) < 20
+    assert fit.slope().estimate.item() == pytest.approx(0.5, abs=0.06)
+
+
+def test_predictions_shrink_the_terms_that_protect_the_curve():
+    errors = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        w, v = random.uniform(size=(2, 400))
+        x = np.sin(25 * w) + 0.5 * random.normal(size=400)
+        data = {"x": x, "w": w, "v": v, "z": x + w + v + random.normal(size=400)}
+        fit = addcomp.fit("z ~ s(x) + s(w) + v", data)
+        errors.append(np.sum((fit.fitted - x - w - v) ** 2))
+        step = fit.predict(data | {"v": v + 1}) - fit.fitted
+        np.testing.assert_allclose(step, fit.coefficients["estimate"]["v"])
+        assert abs(fit.residuals.mean()) < 1e-6
+    assert 2 < np.mean(errors) < 8  # Four parameters are needed, and the kept waves are ten more.

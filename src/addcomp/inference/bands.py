@@ -9,7 +9,7 @@ from scipy.special import chdtri, stdtrit
 
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
-from addcomp.tolerances import RANK
+from addcomp.tolerances import RANK, TINY
 
 DRAWS = 4000
 """Simulated errors behind a simultaneous band: its critical value is then good to about 1%."""
@@ -26,21 +26,42 @@ QUANTILES = 200
 MOST_DEGREES = 1e6
 """Degrees of freedom that stand for any more, infinity included: the scale is then known to 0.1%."""
 
+WINDOW, HIGHEST = np.linspace(-0.2, 0.2, 9), 1.3
+"""Places around a point, in units of `Spread.reach`, and the most that its error may be over their median."""
+
 
 @dataclass(frozen=True)
 class Spread:
     """A curve's error, as functions with independent standard normal coefficients.
 
     The coefficients of `shared` are the same for every curve of a fit. `offset` is what they add to
-    the error of the curve's mean level.
+    the error of the curve's mean level. `reach` is the range that one degree of freedom spans, or 0 if
+    derivatives are to be taken as they are.
     """
 
     shared: Piecewise
     own: tuple[Piecewise, ...]
     offset: Floats
+    reach: float = 0.0
 
     def __call__(self, x: Floats, derivative: int = 0) -> Floats:
         """Return the functions at `x`, a column each, the shared ones first."""
+        factor = self._values(x, derivative)
+        return factor * self.without_needles(x, derivative)[:, None] if derivative and self.reach else factor
+
+    def without_needles(self, x: Floats, derivative: int) -> Floats:
+        """Return the share of a derivative's error at `x` that is not far above its median nearby.
+
+        The roughest candidates have no derivative, so theirs is as large as a cell or a piece is narrow.
+        That says nothing about the slope on the scale that the data resolve.
+        """
+        low, high = self.shared.parts[0].basis.edges[[0, -1]]
+        nearby = x.clip(low, high) + self.reach * WINDOW[:, None]
+        mirrored = 2 * nearby.clip(low, high) - nearby
+        own, *sizes = (np.linalg.norm(self._values(each, derivative), axis=1) for each in (x, *mirrored))
+        return np.asarray(np.fmin(HIGHEST * np.median(sizes, 0) / (own + TINY), 1))
+
+    def _values(self, x: Floats, derivative: int) -> Floats:
         return np.hstack([functions(x, derivative) for functions in (self.shared, *self.own)])
 
 

@@ -121,13 +121,16 @@ def _spreads(solution: Solution, errors: list[Error], factor: Floats) -> tuple[S
     """Return each curve's error, given a root of the covariance of the curves' coefficients and heights."""
     columns, unit = solution.joint.columns, solution.layout.response.spread
     spreads, heights = [], factor[len(columns) - columns.nuisance_size :]
-    for error, target, own, height in zip(
-        errors, solution.targets, columns.curve_slices, heights, strict=True
+    for error, estimate, target, own, height in zip(
+        errors, solution.estimates, solution.targets, columns.curve_slices, heights, strict=True
     ):
         rows = slice(own.start - columns.nuisance_size, own.stop - columns.nuisance_size)
         shared = Piecewise.of(target.basis, target.span @ factor[rows])
         rest = Piecewise.of(target.basis, unit * target.span @ _scaled_root(error.rest))
-        spreads.append(Spread(shared, (rest, *(other * unit for other in error.others)), height))
+        # Beside a given cut, a narrow peak in the error is real.
+        bulk = np.ptp(np.interp((0.05, 0.95), target.shares, target.marginal.values))
+        reach = 0.0 if error.exact or target.basis.cuts else float(bulk / (estimate.finding.edf + 2))
+        spreads.append(Spread(shared, (rest, *(other * unit for other in error.others)), height, reach))
     return tuple(spreads)
 
 

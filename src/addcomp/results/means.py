@@ -56,12 +56,15 @@ def adjusted_mean(
     own, heights, others = np.split(
         mean_factor(model, predictive), np.cumsum([layout.slices[0].stop, len(model.curves)])
     )
-    function, pieces = model.curves[index].function, uncertainty.spreads[index].own[1:]
+    function, spread = model.curves[index].function, uncertainty.spreads[index]
     nodes = population.nodes + population.heights[index] @ model.others
 
     def curve_error(x: Floats, order: int) -> Floats:
         smooth = layout.basis.evaluate(x, own[layout.curve_slices[index]], order)
-        return np.hstack([smooth + heights[index] * (not order), *(each(x, order) for each in pieces)])
+        factor = np.hstack(
+            [smooth + heights[index] * (not order), *(each(x, order) for each in spread.own[1:])]
+        )
+        return factor * spread.without_needles(x, order)[:, None] if order and spread.reach else factor
 
     def passed_on(x: Floats, slopes: Floats) -> Floats:
         """Return the mean of `slopes`, shape (points, nodes), times the error of ``u + t``."""

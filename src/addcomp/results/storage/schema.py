@@ -301,6 +301,7 @@ COVARIANCE_FACTOR = Record(
     shared=Entry("shared", FUNCTIONS),
     own=Entry("own", ListOf(FUNCTIONS)),
     level=Entry("offset", ARRAY),
+    slope_range=Entry("reach", NUMBER, default=0.0),
 )
 UNCERTAINTY = Record(
     Uncertainty,
