@@ -12,9 +12,9 @@ SMALLEST_HALVED = 64
 """Rows of a triangle up to which halving it costs more calls than it saves."""
 
 
-def cholesky(matrix: Floats) -> Floats:
+def cholesky(matrix: Floats, *, overwrite: bool = False) -> Floats:
     """Return the lower Cholesky factor of a positive definite matrix."""
-    factor, failure = dpotrf(matrix, lower=1)
+    factor, failure = dpotrf(matrix, lower=1, overwrite_a=overwrite)
     if failure:
         raise AddcompError("The terms are too nearly dependent to solve for. Remove one that repeats others.")
     return np.asarray(factor)
@@ -47,7 +47,14 @@ def independent(gram: Floats, norms: Floats | None = None) -> tuple[Indices, Flo
 
     `norms` are the squared norms that set the scale, by default the diagonal.
     """
-    return ordered_cholesky(gram, RANK * (gram.diagonal() if norms is None else norms))
+    norms, half = gram.diagonal() if norms is None else norms, len(gram) // 2
+    if half <= 2 * SMALLEST_HALVED:
+        return ordered_cholesky(gram, RANK * norms)
+    first, factor = independent(gram[:half, :half], norms[:half])
+    cross = whiten(factor, gram[first, half:]).T
+    second, corner = independent(gram[half:, half:] - cross @ cross.T, norms[half:])
+    whole = np.block([[factor, np.zeros((len(first), len(second)))], [cross[second], corner]])
+    return np.append(first, half + second), whole
 
 
 def root(covariance: Floats, tolerance: float = ROUNDING) -> Floats:

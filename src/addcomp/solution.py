@@ -26,7 +26,7 @@ from addcomp.noise.hat import cautious_residuals
 from addcomp.noise.model import FittedNoise, NoiseModel
 from addcomp.projection.adjustment import Adjustment, Plan, adjust
 from addcomp.projection.joint import Joint
-from addcomp.projection.oblique import Projection, others_factor
+from addcomp.projection.oblique import Projection
 from addcomp.projection.predicting import resmoothed
 from addcomp.projection.target import Target
 from addcomp.projection.unshrunk import unshrunk
@@ -35,6 +35,9 @@ from addcomp.tolerances import VARIANCE_FLOOR
 
 MOST_REFITTED_BREAKS = 40
 """Breaks for which the other terms are fitted again."""
+
+MOST_UNRELATED_COLUMNS = 2000
+"""Columns up to which they are, if no term could take over a jump. It then only cleans the residuals."""
 
 SEARCHED = 6
 """Filled sub-cells on each side of a break in which its exact place is sought."""
@@ -66,6 +69,8 @@ class Solution:
         The robust covariance of the joint fit's scores.
     correction : Correction or None
         What it needs in a small sample.
+    workers : int or None
+        The user's limit on threads.
     """
 
     schema: Schema
@@ -80,6 +85,7 @@ class Solution:
     working_totals: Floats
     sandwich: Floats | None = None
     correction: Correction | None = None
+    workers: int | None = None
 
     @property
     def edf(self) -> float:
@@ -95,7 +101,8 @@ class Solution:
     @cached_property
     def others_factor(self) -> Floats:
         """The Cholesky factor of the other terms' penalised Gram matrix."""
-        return others_factor(self.joint, np.arange(self.joint.columns.nuisance_size))
+        count = self.joint.columns.nuisance_size
+        return np.asfortranarray(self.joint.factor[:count, :count])
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -138,7 +145,7 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
             )
     if solution.noise.robust:
         solution = _with_sandwich(rows, noise, adjustment, solution)
-    return solution, adjustment
+    return replace(solution, workers=source.workers), adjustment
 
 
 def _solve_once(
@@ -259,8 +266,9 @@ def _breaks(solution: Solution, adjustment: Adjustment) -> Floats:
             for place in space.breaks(target, local[target.filled], estimate, adjustment.exposure.explained)
         ]
     )
-    room = (MAX_COLUMNS - layout.size) // (JUMP_KNOTS * len(solution.targets))
-    return breaks if len(breaks) <= min(MOST_REFITTED_BREAKS, room) and len(layout.slices) > 1 else breaks[:0]
+    most = MAX_COLUMNS if adjustment.exposure.explained > RELATED else MOST_UNRELATED_COLUMNS
+    room = min((most - layout.size) // (JUMP_KNOTS * len(solution.targets)), MOST_REFITTED_BREAKS)
+    return breaks if len(breaks) <= room and len(layout.slices) > 1 else breaks[:0]
 
 
 def _to_the_row(source: Source, solution: Solution, adjustment: Adjustment, breaks: Floats) -> Floats:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
+from addcomp.moments import threads
 from addcomp.moments.threads import serial_blas
 
 BLAS = ThreadpoolController().select(user_api="blas")
@@ -65,3 +66,13 @@ def test_a_limit_of_the_user_does_not_outlive_its_context(elsewhere):
             elsewhere(second.__enter__)
     elsewhere(second.__exit__, None, None, None)
     assert counts() == {3}
+
+
+@pytest.mark.parametrize(("columns", "workers", "count"), [(100, None, 1), (2000, None, 3), (2000, 1, 1)])
+def test_a_wide_model_gets_the_threads_of_blas_back(elsewhere, monkeypatch, columns, workers, count):
+    monkeypatch.setattr(threads, "usable_cores", lambda: 4)
+    with serial_blas():
+        threads.widen_blas(columns, workers)
+        assert counts() == {count}
+    assert counts() == {3}
+    assert counts_within(serial_blas) == {1}

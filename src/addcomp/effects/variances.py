@@ -172,18 +172,18 @@ class Likelihood:
                     "terms already give each of them its own effect. Remove one or the other."
                 )
 
-    def improved(self, start: Floats) -> Floats:
+    def improved(self, start: Floats, *, roughly: bool = False) -> Floats:
         """Return parameters near the best. A variance of zero is stationary, so none starts there."""
         bounds, size = self.parameters.bounds, np.sqrt(self.spare)
         start = np.where((self.parameters.start > 0) & (np.abs(start) < STEP), 100 * STEP, start)
-        origin = self.deviance(start)
+        origin, least = self.deviance(start), CONVERGED * 10 if roughly else CONVERGED / 10
         best = scipy.optimize.minimize(  # type: ignore[call-overload]
             lambda values: (self.deviance(values) - origin) / size,
             start,
             method="SLSQP",
-            jac="3-point",
+            jac="2-point" if roughly else "3-point",
             bounds=np.column_stack([-bounds, bounds]),
-            options={"ftol": CONVERGED / 1000 / size, "maxiter": 500, "finite_diff_rel_step": STEP / 10},
+            options={"ftol": least / size, "maxiter": 500, "finite_diff_rel_step": STEP / 10},
         )
         for term, value, bound in zip(self.parameters.owners, best.x, bounds, strict=False):
             if abs(value) > bound - STEP:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import add
@@ -19,6 +19,9 @@ from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 
 THREAD_ROWS = 10_000
 """Rows a thread must have to repay its start and its own table of products."""
+
+THREAD_COLUMNS = 700
+"""Columns from which the matrices take longer than the rows, and BLAS's own threads repay their spinning."""
 
 
 _OWN = local()
@@ -133,5 +136,19 @@ def _blas_libraries() -> tuple[_BlasLimit, Any]:
 def serial_blas() -> Iterator[None]:
     """Run BLAS on one thread: on small matrices its idle workers only spin against ours."""
     shared, own = _blas_libraries()
-    with shared, _BlasLimit(own):
-        yield
+    with ExitStack() as limits:
+        limits.enter_context(shared)
+        limits.enter_context(_BlasLimit(own))
+        held = vars(_OWN).setdefault("limits", [])
+        held.append(limits)
+        try:
+            yield
+        finally:
+            held.remove(limits)
+
+
+def widen_blas(columns: int, workers: int | None) -> None:
+    """End this thread's `serial_blas` early for a model of so many `columns`, unless `workers` is a limit."""
+    if columns >= THREAD_COLUMNS and (workers is None or workers >= usable_cores()):
+        for limits in getattr(_OWN, "limits", ()):
+            limits.close()

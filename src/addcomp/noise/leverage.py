@@ -103,16 +103,19 @@ class Leverages:
         whole = np.eye(len(self.shared)) + self.shared
         rest = np.maximum(quadratic(results, whole - self.leverage.sum(0) - self.totals.T @ self.totals), 0)
         rest *= self.others > 0
-        mean, square = np.array([self._traces(result) for result in results]).reshape(-1, 2).T
+        lifted = results.T + self.lift @ (self.leverage @ results.T)
+        pairs = (np.ascontiguousarray(np.moveaxis(each, 2, 0)) for each in (lifted, self.leverage @ lifted))
+        mean, square = np.array(list(map(self._traces, *pairs))).reshape(-1, 2).T
         mean, square = mean + rest, square + rest**2 / max(self.others, 1)
         true = quadratic(results, whole) + ((maps @ self.hat.apart) ** 2).sum(1)
         seen = mean > FULL_LEVERAGE * true
         return np.where(true > 0, 1 - mean / (true + TINY), 0), np.where(seen, mean**2 / (square + TINY), 1)
 
-    def _traces(self, result: Floats) -> tuple[float, float]:
-        """Return ``tr C`` and ``tr C^2`` for ``u_g = (Z_g lifted_g)' (I - Z Z') noise``."""
-        lifted = result + (self.lift @ (self.leverage @ result)[..., None])[..., 0]
-        overlap = (self.leverage @ lifted[..., None])[..., 0]
+    def _traces(self, lifted: Floats, overlap: Floats) -> tuple[float, float]:
+        """Return ``tr C`` and ``tr C^2`` for ``u_g = (Z_g lifted_g)' (I - Z Z') noise``.
+
+        `overlap` holds ``M_g lifted_g``.
+        """
         shared = np.diag((lifted * self.totals).sum(1)) - overlap @ self.totals.T
         covariance = np.diag((lifted * overlap).sum(1)) - overlap @ overlap.T + shared @ shared.T
         mean, square = float(covariance.trace()), float((covariance**2).sum())

@@ -16,6 +16,7 @@ from addcomp.estimate import Estimate
 from addcomp.inputs.rows import Source
 from addcomp.moments.gram import Moments, Residuals
 from addcomp.moments.profile import Profile, Tallies
+from addcomp.moments.threads import widen_blas
 from addcomp.projection.correlated import Correlation, correlated_fit
 from addcomp.projection.exposure import ExposureFit
 from addcomp.projection.joint import Joint, Policy
@@ -158,6 +159,7 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
 
 def _fit_on(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     moments = plan.moments(source, layout, plan.overview.rows)
+    widen_blas(layout.size, source.workers)
     spaces, every = model_columns(layout, moments, plan)
     whitening = plan.whitening(source, layout, moments)
     if layout.terms.random or whitening is not None:

@@ -24,8 +24,8 @@ class Joint:
         Of the columns and, last, the response.
     penalty : ndarray
         The ridge on each column: the noise variance over its prior variance.
-    inverse_factor : ndarray
-        ``L^-1``, where ``L L' = gram + diag(penalty)``.
+    factor, inverse_factor : ndarray
+        L and ``L^-1``, where ``L L' = gram + diag(penalty)``.
     spread : ndarray
         The diagonal of ``(L L')^-1``.
     spare : float
@@ -37,6 +37,7 @@ class Joint:
     columns: Columns
     gram: Floats
     penalty: Floats
+    factor: Floats
     inverse_factor: Floats
     coefficients: Floats
     spread: Floats
@@ -56,7 +57,8 @@ class Joint:
         penalty = np.maximum(
             penalty, LEAST_RIDGE * np.maximum(gram.diagonal()[:-1], 1.0) * (columns.frequency > 0)
         )
-        inverse = invert(penalised_factor(gram[:-1, :-1], penalty))
+        factor = penalised_factor(gram[:-1, :-1], penalty)
+        inverse = invert(factor)
         rotated = inverse @ gram[-1, :-1]
         coefficients = rotated @ inverse
         spread = np.einsum("ij,ij->j", inverse, inverse)
@@ -66,6 +68,7 @@ class Joint:
             columns,
             gram,
             penalty,
+            factor,
             inverse,
             coefficients,
             spread,
@@ -91,7 +94,7 @@ def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
     """Return the Cholesky factor of `gram` with `penalty` added to its diagonal."""
     matrix = gram.copy()
     matrix.reshape(-1)[:: len(matrix) + 1] += penalty
-    return cholesky(matrix)
+    return cholesky(matrix.T, overwrite=True)
 
 
 class Policy(Protocol):

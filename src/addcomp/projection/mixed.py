@@ -119,7 +119,7 @@ class Mixed:
             return self.at(np.zeros(len(values)))
         self.likelihood(joint).check_identified(self.moments.rows)
         for _ in range(ROUNDS - 1 if columns.optional.any() else 0):
-            values = self.likelihood(joint).improved(values)
+            values = self.likelihood(joint).improved(values, roughly=True)
             joint = self.joint(columns, self.at(values), joint.penalty)
         optimum = self.likelihood(joint).maximum(values)
         degrees = max(float(optimum.degrees(_reported(joint)).min()), 1.0)

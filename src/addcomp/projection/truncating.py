@@ -45,18 +45,19 @@ def _worth_keeping(full: Joint) -> Mask:
     """
     columns, root, coefficients = full.columns, full.inverse_factor, full.coefficients
     kept = np.ones(len(columns), dtype=np.bool_)
+    # Later terms are judged without the columns that have gone, or two that overlap would both go.
+    directions, along, count = np.empty(root.shape), np.empty(len(root)), 0
     for block, own in zip(columns.others, columns.slices, strict=False):
         if optional := np.count_nonzero(block.optional):
-            backwards = slice(own.stop - 1, own.stop - 1 - optional, -1)
-            part = root[:, backwards]
+            backwards = np.arange(own.stop - 1, own.stop - 1 - optional, -1)
+            overlap = directions[:count] @ root[:, backwards]
+            part = root[:, backwards] - directions[:count].T @ overlap
             whitening = invert(cholesky(part.T @ part))
-            scores = whitening @ coefficients[backwards]
+            scores = whitening @ (coefficients[backwards] - along[:count] @ overlap)
             saving = (CP * full.variance - scores**2).cumsum()
             if saving.max() > 0:
                 gone = 1 + int(saving.argmax())
                 kept[own.stop - gone : own.stop] = False
-                # Later terms are judged without these columns, or two that overlap would both go.
-                directions = part @ whitening[:gone].T
-                overlap = directions.T @ root
-                root, coefficients = root - directions @ overlap, coefficients - scores[:gone] @ overlap
+                directions[count:][:gone], along[count:][:gone] = whitening[:gone] @ part.T, scores[:gone]
+                count += gone
     return kept

@@ -12,7 +12,8 @@ from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.inference.prediction import Predictive
 from addcomp.inference.uncertainty import Checks, Uncertainty
 from addcomp.inputs.factors import level_name
-from addcomp.moments.threads import serial_blas
+from addcomp.inputs.rows import Result
+from addcomp.moments.threads import serial_blas, widen_blas
 from addcomp.results import curves
 from addcomp.results.curves import Quantity
 from addcomp.results.cuts import with_doubt
@@ -50,23 +51,23 @@ class State:
 
     @cached_property
     def _uncertainty(self) -> Uncertainty:
-        with serial_blas():
-            source = self._inference
-            return Uncertainty.of(source) if isinstance(source, Solution) else source.uncertainty
+        source = self._inference
+        return _computed(Uncertainty.of, source) if isinstance(source, Solution) else source.uncertainty
 
     @cached_property
     def _checks(self) -> Checks:
-        with serial_blas():
-            source = self._inference
-            return Checks.of(source) if isinstance(source, Solution) else source.checks
+        source = self._inference
+        return _computed(Checks.of, source) if isinstance(source, Solution) else source.checks
 
     @cached_property
     def _predictive(self) -> Predictive | None:
         source = self._inference
         if not isinstance(source, Solution):
             return source.predictive
-        with serial_blas():
-            return Predictive.of(source, self._uncertainty, quadratures(source, self._sample))
+        return _computed(
+            lambda solution: Predictive.of(solution, self._uncertainty, quadratures(solution, self._sample)),
+            source,
+        )
 
     @property
     def _inferred(self) -> Inferred:
@@ -176,6 +177,12 @@ class State:
             return pd.DataFrame(columns(self._index(group)))
         tables = [pd.DataFrame({"group": name, **columns(index)}) for index, name in enumerate(self.groups)]
         return pd.concat(tables, ignore_index=True)
+
+
+def _computed(part: Callable[[Solution], Result], solution: Solution) -> Result:
+    with serial_blas():
+        widen_blas(solution.layout.size, solution.workers)
+        return part(solution)
 
 
 def saved_without(wanted: str) -> AddcompError:
