@@ -1,10 +1,11 @@
 """Rows in memory as a source: chunks on a thread pool, with BLAS kept out of the way."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import add
 from threading import Lock, local
 from typing import Any
@@ -64,14 +65,19 @@ class InMemory:
         return [slice(i * size // count, (i + 1) * size // count) for i in range(count)]
 
     def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Map `function` over `items` in order, on the threads."""
-        if self.threads == 1:
+        """Map `function` over `items` in order. The calling thread takes its share, since it is awake."""
+        if (threads := self.threads) == 1:
             yield from map(function, items)
-        else:
-            with kept_threads() as pools:
-                if self.threads not in pools:
-                    pools[self.threads] = ThreadPoolExecutor(self.threads)
-                yield from pools[self.threads].map(function, items)
+            return
+        with kept_threads() as pools:
+            if threads not in pools:
+                pools[threads] = ThreadPoolExecutor(threads - 1)
+            waiting = deque[Callable[[], Result]]()
+            for index, item in enumerate(items):
+                work = partial(function, item)
+                waiting.append(pools[threads].submit(work).result if index % threads else work)
+            while waiting:
+                yield waiting.popleft()()
 
     def total(
         self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None

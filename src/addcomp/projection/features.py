@@ -22,11 +22,12 @@ STEP = 4.3
 """A step is this many standard errors high, over both residuals together. Noise has one in 10,000 places."""
 
 
-def steps(totals: Floats, weights: Floats, variance: Floats) -> Indices:
+def steps(totals: Floats, weights: Floats, variance: Floats, least: float = 0.0) -> Indices:
     """Return the sub-cells just after which the mean residuals, ``totals / weights``, change abruptly.
 
     `totals` has a row for each kind of residual, and `variance` is that of the noise in each total, over its
-    weight. A standard error is at least the typical change along the term.
+    weight. A standard error is at least the typical change along the term. The summed squares of a
+    step's z-scores must also exceed `least`.
     """
     filled = np.flatnonzero(weights)
     if len(filled) < 8 * SIDE or not len(totals):
@@ -38,7 +39,7 @@ def steps(totals: Floats, weights: Floats, variance: Floats) -> Indices:
     squares = (mean[:, SIDE:] - mean[:, :-SIDE]) ** 2 / (error[:, SIDE:] + error[:, :-SIDE] + TINY)
     typical = np.sort(squares)[:, squares.shape[1] // 2] / 0.675**2
     change = 1 / np.maximum(typical, 1) @ squares
-    high = np.flatnonzero(change > STEP**2).tolist()
+    high = np.flatnonzero(change > max(STEP**2, least)).tolist()
     peaks = [i for i in high if change[i] == change[max(i - 2 * SIDE, 0) : i + 2 * SIDE + 1].max()]
     return filled[np.array(peaks, np.intp) + SIDE - 1]
 

@@ -15,7 +15,7 @@ from addcomp.design.overview import Overview
 from addcomp.limits import MAX_CELLS, MAX_COLUMNS
 from addcomp.moments.profile import Totals
 from addcomp.projection.features import fastest_cycle, steps
-from addcomp.projection.misfit import EXPOSURE, PARTS, Evidence, Misfit, misfits_of
+from addcomp.projection.misfit import EXPOSURE, MATERIAL, PARTS, Evidence, Misfit, misfits_of
 from addcomp.tolerances import TINY
 
 MOST_CELLS, MOST_SURFACE_COLUMNS = 512, 800
@@ -100,13 +100,13 @@ def _close_to_steps(
     """
     term, cells, overall = layout.smooths[index], layout.bases[index][0].cells, evidence.profile.overall
     values = overview.marginals[term.variables[0], term.period].unique / overall.weight
-    places = [np.empty(0)]
+    places, least = [np.empty(0)], 0.0 if misfit.suspect.any() else MATERIAL * overview.rows
     for table in evidence.profile.totals[index].reshape(-1, cells * SUBCELLS, len(Totals._fields)):
         totals = Totals(*table.T)
         noise = np.maximum(totals.total_variance / (totals.weight + TINY), evidence.variance)
         variances = np.array([noise, np.full(len(noise), overall.exposure_variance / overall.weight)])
         residuals = np.array([totals.total, totals.exposure])
-        for before in steps(residuals[~misfit.rough], totals.weight, variances[~misfit.rough]).tolist():
+        for before in steps(residuals[~misfit.rough], totals.weight, variances[~misfit.rough], least).tolist():
             parts = int(np.clip(values * totals.weight[before], 1, 2 * PARTS))
             places.append((before + np.arange(-parts, 3 * parts + 1) / parts) / SUBCELLS)
     return np.concatenate(places).clip(0, cells)
