@@ -4,7 +4,7 @@ The weights and grids here are round numbers, chosen by comparing a few settings
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from addcomp.arrays import Floats, Indices
 from addcomp.averaging import spectra
 from addcomp.averaging.warps import scale_counts, skewed_median, warped_scales
 from addcomp.limits import MAX_CELLS
+from addcomp.linear_algebra import independent, whiten
 from addcomp.projection.target import Target
 from addcomp.tolerances import TINY
 
@@ -160,20 +161,34 @@ def _sine_count(target: Target) -> int:
     """
     cells = target.basis.cells
     most = min(target.span.shape[1], cells) if cells < MANY_CELLS else min(2 * cells, MAX_CELLS)
-    needed = max(int(24 + 2.5 * target.degrees), 16 + 3 * _last_misfit(target))
+    degrees = target.degrees if target.penalty.any() else _last_wave(target)
+    needed = max(int(24 + 2.5 * degrees), 16 + 3 * _last_misfit(target))
     return (min(most, needed) // 4 + 1) * 4
 
 
 def _last_misfit(target: Target) -> int:
-    """Return the last column, in order of frequency, at which the joint fit's residuals show signal.
-
-    The squared z-scores of neighbouring columns are summed, and held against chi-squared at about 0.1%.
-    """
-    neighbours, critical = 6, 22
+    """Return the last column, in order of frequency, at which the joint fit's residuals show signal."""
     projection = target.projection
     score = projection.score - projection.information @ target.pilot
-    squares = score**2 / (projection.variance * projection.information.diagonal() + TINY)
-    return int(np.flatnonzero(np.convolve(squares, np.ones(neighbours)) > critical).max(initial=0))
+    return _last_signal(score**2 / (projection.variance * projection.information.diagonal() + TINY))
+
+
+def _last_wave(target: Target) -> int:
+    """Return the last half cycle along the cells that adds signal, for a joint fit that shrinks nothing."""
+    projection, edges, count = target.projection, target.basis.edges, target.span.shape[1]
+    place = partial(np.interp, xp=edges, fp=np.linspace(0, np.pi, len(edges)))
+    waves = target.basis.interpolate(lambda x: np.cos(np.outer(place(x), np.arange(1, count + 1))))
+    waves = target.coordinates(waves)
+    kept, factor = independent(waves.T @ projection.information @ waves)
+    return _last_signal(whiten(factor, (projection.score @ waves)[kept]) ** 2 / projection.variance)
+
+
+def _last_signal(squares: Floats) -> int:
+    """Sum neighbouring squared z-scores, and return the last sum that chi-squared exceeds at about 0.1%."""
+    neighbours, critical = 6, 22
+    return int(
+        np.flatnonzero(np.convolve(np.append(squares, 0), np.ones(neighbours)) > critical).max(initial=0)
+    )
 
 
 @lru_cache

@@ -134,8 +134,8 @@ class Columns:
         return np.concatenate([squares[block.raw] @ block.matrix**2 for block in self.blocks])
 
     def to_raw(self, coefficients: Floats) -> Floats:
-        """Return the raw coefficients of a combination of the model's columns."""
-        raw = np.zeros(self.raw_size)
+        """Return the raw coefficients of a combination of the model's columns, or of several side by side."""
+        raw = np.zeros((self.raw_size, *coefficients.shape[1:]))
         for block, own in zip(self.blocks, self.slices, strict=True):
             raw[block.raw] = block.matrix @ coefficients[own]
         return raw

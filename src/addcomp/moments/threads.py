@@ -89,12 +89,17 @@ class InMemory:
             counts = np.bincount(groups)
             owner = ((counts.cumsum() - counts) * len(chunks) // len(groups)).astype(np.int16)
             by_row = owner[groups]
-            chunks = [np.flatnonzero(by_row == chunk) for chunk in np.unique(owner[counts > 0])]
+            chunks = [_run(np.flatnonzero(by_row == chunk)) for chunk in np.unique(owner[counts > 0])]
         return reduce(add, self.each(lambda chunk: statistic(self.rows.take(chunk)), chunks))
 
     def whole(self, statistic: Callable[[Rows, Each], Statistic], description: str) -> Statistic:
         """Return `statistic` of all the rows."""
         return statistic(self.rows, self.each)
+
+
+def _run(index: Indices) -> slice | Indices:
+    """Return increasing row numbers as a slice if they are adjacent, which spares a copy of the rows."""
+    return slice(index[0], index[-1] + 1) if index[-1] - index[0] < len(index) else index
 
 
 @dataclass

@@ -93,8 +93,10 @@ class Clustered(NoiseModel):
         Two ways give the sum of theirs, less that of their intersections.
         """
         layout, moments, factor = adjustment.layout, adjustment.moments, _row_factor(adjustment, edf)
-        scores = (cluster_sums(source, layout, moments, residuals.scores, way)[0] for way in self._groupings)
-        total = sum(_between(source, sums) for sums in scores)
+        total = sum(
+            _between(source, cluster_sums(source, layout, moments, residuals.scores, way)[0])
+            for way in self._groupings
+        )
         return np.asarray(factor * (total - self._overlap(source, adjustment, residuals)))
 
     def correction_of(
@@ -108,6 +110,7 @@ class Clustered(NoiseModel):
         for way, odds in zip(ways, _odds(adjustment), strict=True):
             scores, law = way.lifted(source, adjustment, residuals, edf, 0.0 if plain else odds)
             total += outer_sum(source, scores, np.ones(len(scores)))
+            del scores
             laws.append(replace(law, exact=not plain))
         overlap = factor * self._overlap(source, adjustment, residuals)
         covariance = adjustment.reduced(total - overlap)
@@ -166,7 +169,7 @@ def cluster_sums(
 ) -> tuple[Floats, Floats]:
     """Return each cluster's sum of scaled rows, less absorbed means, and its sum of `scale`."""
     sums = group_sums(source, layout, grouping, scale)
-    totals = sums[:, layout.constant]
+    totals = sums[:, layout.constant].copy()
     if moments.absorbed is not None:
         sums = moments.absorbed.centre_sums(source, layout, sums, grouping, scale)
     if moments.risk_sets is not None:
@@ -267,6 +270,7 @@ class Way:
             )
         sums, weights = cluster_sums(source, layout, moments, Layout.weights, self.grouping)
         totals = hat.sums(source, adjustment, sums, self.grouping, Layout.weights) * np.sqrt(odds)
+        del sums  # A table of clusters by columns is the fit's largest array.
         leverages = Leverages.of(source, adjustment, hat, self.grouping, totals, weights)
         clean = hat.removed_from(residuals, adjustment)
         scores = cluster_sums(source, layout, moments, clean.scores, self.grouping)[0]
@@ -274,7 +278,9 @@ class Way:
         factor = (
             self.count / (self.count - 1) * (moments.rows - 1) / max(moments.rows - hat.basis.shape[1], 1)
         )
-        return leverages.lifted(scores, along, factor) * np.sqrt(crossing), leverages
+        scores = leverages.lifted(scores, along, factor)
+        scores *= np.sqrt(crossing)
+        return scores, leverages
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class Hat:
         self, source: Source, adjustment: Adjustment, raw: Floats, grouping: Grouping, scale: RowScale
     ) -> Floats:
         """Turn the groups' sums of the `raw` columns times `scale` into those of ``B U``: (groups, k)."""
-        sums: Floats = adjustment.joint.columns.from_raw(raw.T)[:-1].T @ self.basis
+        sums: Floats = raw @ adjustment.joint.columns.to_raw(self.basis)
         if self.effects is not None:
             crossed = partial(
                 crossed_sums,

@@ -89,10 +89,11 @@ class Leverages:
         return cls(hat, examined, others, products, leverage, lift, totals[examined], totals.T @ totals)
 
     def lifted(self, scores: Floats, along: Floats, factor: float) -> Floats:
-        """Return the clusters' raw `scores` under CR2, given those `along` Z. The rest get root `factor`."""
-        lifted, own = scores * np.sqrt(factor), self.examined
-        lifted[own] = scores[own] + (along[own, None] @ self.lift @ self.products)[:, 0]
-        return np.asarray(lifted)
+        """Turn the clusters' raw `scores` into CR2's, given those `along` Z. The rest get root `factor`."""
+        own = scores[self.examined] + (along[self.examined, None] @ self.lift @ self.products)[:, 0]
+        scores *= np.sqrt(factor)
+        scores[self.examined] = own
+        return scores
 
     def __call__(self, maps: Floats) -> tuple[Floats, Floats]:
         """Match two moments of each result's ``sum of u_g^2``, where u_g is its lifted score in cluster g.

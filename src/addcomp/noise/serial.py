@@ -86,7 +86,6 @@ class Serial(NoiseModel):
         refuse_ties(moments.rows - len(cells))
         steps = whole_steps(np.where(np.diff(cells.first) == 0, np.diff(cells.second), np.inf))
         design, weights = cluster_sums(source, layout, moments, Layout.weights, cells)
-        weights = weights.copy()  # It may be a column of the design.
         design /= np.sqrt(weights)[:, None]
         by_gap = {gap: _pairs(design, np.flatnonzero(linked)) for gap, linked in gap_classes(steps).items()}
         usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0.0

@@ -106,7 +106,9 @@ def _close_to_steps(
         noise = np.maximum(totals.total_variance / (totals.weight + TINY), evidence.variance)
         variances = np.array([noise, np.full(len(noise), overall.exposure_variance / overall.weight)])
         residuals = np.array([totals.total, totals.exposure])
-        for before in steps(residuals[~misfit.rough], totals.weight, variances[~misfit.rough], least).tolist():
+        for before in steps(
+            residuals[~misfit.rough], totals.weight, variances[~misfit.rough], least
+        ).tolist():
             parts = int(np.clip(values * totals.weight[before], 1, 2 * PARTS))
             places.append((before + np.arange(-parts, 3 * parts + 1) / parts) / SUBCELLS)
     return np.concatenate(places).clip(0, cells)
