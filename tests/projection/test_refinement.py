@@ -151,3 +151,11 @@ def test_predictions_shrink_the_terms_that_protect_the_curve():
         np.testing.assert_allclose(step, fit.coefficients["estimate"]["v"])
         assert abs(fit.residuals.mean()) < 1e-6
     assert 2 < np.mean(errors) < 8  # Four parameters are needed, and the kept waves are ten more.
+
+
+def test_a_fast_confounder_is_followed_though_the_exposure_is_rounded():
+    w = np.random.default_rng(0).uniform(size=2000)
+    data = confounded(0, np.sqrt(2) * np.sin(60 * np.pi * w * w), {"w": w})
+    fit = addcomp.fit("z ~ s(x) + s(w)", data | {"x": np.log(data["x"].round(1) + 10)})
+    assert 50 < len(fit.knots["w"]) < 300
+    assert fit.test("zero").pvalue > 0.01

@@ -19,6 +19,9 @@ MERGED_SIZE = 1 << 16
 ROUNDING, SLIVER = 1e-14, 1e-10
 """Values are tied, as 0.3 and 0.1 + 0.2 should be, if closer than these shares of their size and range."""
 
+GROUP_ROWS, UNEVEN = 4, 0.5
+"""Rows a value, and the typical log ratio of neighbouring gaps: 0 on a grid, 1.1 between random values."""
+
 
 @dataclass(frozen=True)
 class Marginal:
@@ -74,6 +77,13 @@ class Marginal:
         if not len(gaps) or gaps.sum() > 3 * self.unique * (step := float(gaps.min())):
             return None
         return step if np.abs(gaps / step - np.rint(gaps / step)).max() < 0.01 else None
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether the values are heavily tied, and yet not by rounding, on this or any smooth scale."""
+        if self.ranks[-1] < GROUP_ROWS * self.unique or self.distinct < 3:
+            return False
+        return bool(np.median(np.abs(np.diff(np.log(np.diff(self.values))))) > UNEVEN)
 
     def below(self, x: float) -> float:
         """Return the number of rows below `x`."""

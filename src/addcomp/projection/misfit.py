@@ -44,7 +44,7 @@ ROUGH, ROUGH_CELLS = 2.0, 32
 """A misfit is rough if sub-cells show this many times as much of it as `PARTS` do; and cells that end it.
 
 The ratio is 4 for the effects of many groups, and 1.3 for a random walk. Such misfit is noise, and following
-all of it would leave nothing of x. If x has ties too, and so may belong to groups, only a leak starts it.
+all of it would leave nothing of x. If x belongs to groups too, only a leak starts it.
 """
 
 TIED, GROUP_LEVEL = 1.1, 0.3
@@ -75,11 +75,14 @@ class Evidence:
     exhausted: frozenset[int]
 
 
-def misfits_of(evidence: Evidence, ties: Floats, fixed: Sequence[bool]) -> Iterator[tuple[int, Misfit]]:
+def misfits_of(
+    evidence: Evidence, ties: Floats, fixed: Sequence[bool], *, by_group: bool
+) -> Iterator[tuple[int, Misfit]]:
     """Yield the terms that have a misfit which is both significant and large enough to matter.
 
     `ties` holds each term's rows a distinct value. Where the exposure belongs to those values rather than
-    to the rows, noise alone can multiply the chi-squares by as much.
+    to the rows, noise alone can multiply the chi-squares by as much. `by_group` says that the exposure
+    belongs to groups of some kind.
     """
     rows = float(evidence.profile.overall.count)
     cells = np.array([len(table) // SUBCELLS for table in evidence.profile.totals])
@@ -101,7 +104,7 @@ def misfits_of(evidence: Evidence, ties: Floats, fixed: Sequence[bool]) -> Itera
     cyclic[EXPOSURE, 0] = False
     rough = views[1].widespread & (views[1].excess > ROUGH * views[0].excess)
     noise = rough & (cells >= ROUGH_CELLS)
-    noise[EXPOSURE] |= ~leaks & ((rough[EXPOSURE] & grouped[0]) | (shares[EXPOSURE] < HIDING))
+    noise[EXPOSURE] |= ~leaks & ((rough[EXPOSURE] & by_group) | (shares[EXPOSURE] < HIDING))
     noise[:, 0] = False
     found = np.logical_or.reduceat(marks.any(0), starts) | cyclic.any(0)
     found[list(evidence.predictive)] = True  # A step can hide from every chi-square, and still make a break.

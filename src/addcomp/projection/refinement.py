@@ -36,7 +36,9 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
     unique = [
         max(overview.marginals[v, term.period].unique for v in term.variables) for term in layout.smooths
     ]
-    misfits = dict(misfits_of(evidence, overview.rows / np.array(unique), fixed))
+    target = layout.terms.target
+    by_group = overview.marginals[target.variables[0], target.period].has_groups
+    misfits = dict(misfits_of(evidence, overview.rows / np.array(unique), fixed, by_group=by_group))
     surfaces = {index for index in evidence.exhausted if len(bases[index]) == 2 and not fixed[index]}
     for index in sorted(surfaces.union(i for i in misfits if len(bases[i]) == 1 or misfits[i].suspect.any())):
         levels = layout.levels(layout.smooths[index].by)
