@@ -42,6 +42,12 @@ def spatial(random, n):
     return "te(a, b)", {"a": a, "b": b}, hills / hills.std()
 
 
+def wandering(random, n):
+    w = random.random(n)
+    walk = np.interp(w, np.linspace(0, 1, 2000), random.normal(size=2000).cumsum())
+    return "s(w)", {"w": w}, (walk - walk.mean()) / walk.std()
+
+
 def by_level(random, n):
     w, g = random.random(n), random.choice(["a", "b"], n)
     return "s(w, by=g)", {"w": w, "g": g}, np.where(g == "a", wave(9, w), -wave(2, w))
@@ -53,6 +59,7 @@ CONFOUNDERS = {
     "50 waves": curve(lambda w: wave(50, w)),
     "waves in a normal covariate": curve(lambda w: wave(2, w), lambda random, n: random.normal(size=n)),
     "chirp": curve(lambda w: wave(18, w * w)),
+    "fast chirp": curve(lambda w: wave(30, w * w)),
     "step": curve(lambda w: 2.0 * (w > 0.71)),
     "sawtooth": curve(lambda w: 3.4 * (4 * w % 1)),
     "narrow peak": curve(lambda w: 5 * np.exp(-(((w - 0.3) / 0.02) ** 2))),
@@ -60,6 +67,7 @@ CONFOUNDERS = {
     "step at one age": curve(lambda w: 2.0 * (w >= 65), lambda random, n: random.integers(18, 90, n)),
     "cyclic, 15 waves": curve(lambda w: wave(15, w), term="s(w, bs='cc', period=1)"),
     "waves by level": by_level,
+    "random walk": wandering,
     "three at once": several,
     "spatial": spatial,
 }

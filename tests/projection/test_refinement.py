@@ -157,5 +157,17 @@ def test_a_fast_confounder_is_followed_though_the_exposure_is_rounded():
     w = np.random.default_rng(0).uniform(size=2000)
     data = confounded(0, np.sqrt(2) * np.sin(60 * np.pi * w * w), {"w": w})
     fit = addcomp.fit("z ~ s(x) + s(w)", data | {"x": np.log(data["x"].round(1) + 10)})
-    assert 50 < len(fit.knots["w"]) < 300
+    assert 50 < len(fit.knots["w"]) < 400
     assert fit.test("zero").pvalue > 0.01
+
+
+def test_a_confounder_with_few_rows_to_each_bump_is_followed_to_the_end():
+    pvalues = []
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        w = random.uniform(size=400)
+        bumps = np.interp(w, np.linspace(0, 1, 60), 1.2 * random.normal(size=60))
+        pvalues.append(
+            addcomp.fit("z ~ s(x) + s(w)", confounded(seed, bumps, {"w": w}, 1)).test("zero").pvalue
+        )
+    assert 0.3 < np.median(pvalues) < 0.7

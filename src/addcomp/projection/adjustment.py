@@ -149,7 +149,10 @@ def adjust(source: Source, layout: Layout, plan: Plan) -> Adjustment:
     for _ in range(0 if all(plan.fixed) else REFINEMENTS):
         blur = 1.0 if adjustment.correlation is None else adjustment.correlation.blur(adjustment.rho or 0.0)
         exposure, variance = adjustment.exposure, adjustment.joint.variance * blur
-        evidence = Evidence(adjustment.profile, variance, exposure.predictive, exposure.exhausted)
+        # The fast waves of a curve that has shown no wide misfit predict x only as those of any bend do.
+        pairs = enumerate(zip(layout.bases, adjustment.layout.bases, strict=True))
+        plain = {i for i, (first, now) in pairs if len(now) == 1 and now[0].cells <= 2 * first[0].cells}
+        evidence = Evidence(adjustment.profile, variance, exposure.predictive, exposure.exhausted - plain)
         finer = refine(adjustment.layout, plan.overview, evidence, plan.fixed)
         if finer is None:
             break

@@ -56,6 +56,7 @@ class Misfit:
     """For one term and both residuals: the `suspect` and the `isolated` cells, shape (2, cells).
 
     Either residual may be `cyclic` or `rough`, and the term's values may be `grouped` with the exposure's.
+    An `exhausted` term needs more cells everywhere, though they hold too few rows to show it.
     """
 
     suspect: Mask
@@ -63,6 +64,7 @@ class Misfit:
     cyclic: Mask
     rough: Mask
     grouped: bool
+    exhausted: bool
 
 
 @dataclass(frozen=True)
@@ -114,16 +116,9 @@ def misfits_of(
         isolated = marks[:, own] & (worst[:, own] > np.maximum(STANDS_OUT * typical, 1))
         local = (views[1].beyond[:, own] * isolated).sum(1) > views[1].excess[:, index] / 2
         kept = (local | ~noise[:, index])[:, None]
-        yield (
-            index,
-            Misfit(
-                marks[:, own] & kept,
-                isolated & kept,
-                cyclic[:, index],
-                rough[:, index] & ~kept[:, 0],
-                grouped[index],
-            ),
-        )
+        exhausted = index in evidence.exhausted and not by_group
+        kinds = cyclic[:, index], rough[:, index] & ~kept[:, 0]
+        yield index, Misfit(marks[:, own] & kept, isolated & kept, *kinds, grouped[index], exhausted)
 
 
 @dataclass(frozen=True)

@@ -65,11 +65,13 @@ def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfi
     weight = totals.weight.reshape(-1, basis.cells, SUBCELLS).sum((0, 2))
     marginal = overview.marginals[term.variables[0], term.period]
     values, suspect = marginal.unique * weight / weight.sum(), misfit.suspect
-    fewest = VALUES_A_CELL["independent"] * marginal.unique / overview.rows
+    fewest, least = VALUES_A_CELL["independent"] * marginal.unique / overview.rows, np.ones(basis.cells)
     if term.period is None and term.variables[0] in overview.times:
         fewest, suspect = VALUES_A_CELL["time"], suspect[EXPOSURE:]
     elif misfit.grouped:
         fewest = VALUES_A_CELL["groups"]
+    elif misfit.exhausted:
+        least = np.minimum(np.rint(values / VALUES_A_CELL["cycle"]), 2)
 
     def in_any_level(marks: Mask) -> Mask:
         return np.asarray(marks.reshape(-1, basis.cells).any(0))
@@ -82,7 +84,7 @@ def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfi
     for total in np.array([totals.total, totals.exposure])[misfit.cyclic]:
         wanted = CELLS_A_CYCLE * fastest_cycle(basis.edges, total) * np.diff(basis.edges)
         parts = np.maximum(parts, np.minimum(np.rint(wanted), values // VALUES_A_CELL["cycle"]))
-    return np.asarray(np.maximum(parts, 1), dtype=np.intp)
+    return np.asarray(np.maximum(parts, least).clip(1), dtype=np.intp)
 
 
 def _even_places(parts: Indices, most: int) -> Floats:
