@@ -76,9 +76,11 @@ class SmoothAverage:
         functions, priors = sided_dictionary(target) if target.basis.cuts else dictionary(target)
         functions = target.coordinates(functions)
         self._directions = Directions.of(functions, priors, target.mean_squares, precision, score)
-        line = self._directions.line
-        noise = 1 / max(float(line @ precision @ line), self.tempering / (MOST_INFLATION * noise))
-        self.mean_square = max(self.mean_square, 2**2 * noise)
+        noise /= self.tempering
+        if not self._cut:  # There the line is free, and its precision says nothing.
+            line = self._directions.line
+            noise = 1 / max(float(line @ precision @ line), 1 / (MOST_INFLATION * noise))
+            self.mean_square = max(self.mean_square, 2**2 * noise)
         grid = amplitudes(noise, self.mean_square, projection.variance)
         self._alone = Alone.of(self._directions, grid)
         self._around = AroundLine.of(self._directions, self._alone, precision, score, self.mean_square)

@@ -51,6 +51,8 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
             close = _close_to_steps(layout, index, overview, evidence, misfits[index]) if index else ()
             if len(close) <= most - len(places):
                 places = np.unique(np.append(places, close).round(9))
+            if len(places) <= len(basis.edges):
+                continue
             edges = np.unique(np.interp(places, np.arange(basis.cells + 1), basis.edges))
             finer = (on_edges(basis, edges),)
         cost = levels * (prod(each.size for each in finer) - prod(each.size for each in bases[index]))
@@ -109,10 +111,8 @@ def _close_to_steps(
         totals = Totals(*table.T)
         noise = np.maximum(totals.total_variance / (totals.weight + TINY), evidence.variance)
         variances = np.array([noise, np.full(len(noise), overall.exposure_variance / overall.weight)])
-        residuals = np.array([totals.total, totals.exposure])
-        for before in steps(
-            residuals[~misfit.rough], totals.weight, variances[~misfit.rough], least
-        ).tolist():
+        residuals, plain = np.array([totals.total, totals.exposure]), ~misfit.rough
+        for before in steps(residuals[plain], totals.weight, variances[plain], least).tolist():
             parts = int(np.clip(values * totals.weight[before], 1, 2 * PARTS))
             places.append((before + np.arange(-parts, 3 * parts + 1) / parts) / SUBCELLS)
     return np.concatenate(places).clip(0, cells)
