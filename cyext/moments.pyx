@@ -60,24 +60,28 @@ cdef hot scale_rows(const double* values, const double* scale, int count, double
     return 0
 
 
+cdef hot find_rows(const int* start, int pitch, Py_ssize_t origin, int count, Py_ssize_t* rows) noexcept nogil:
+    cdef int i
+    for i in range(count):
+        rows[i] = <Py_ssize_t>start[i] * pitch + origin
+    return 0
+
+
 cdef hot add_combination(
     const Slot* slots, int slot_count, const double* coefficients, int count, double* out
 ) noexcept nogil:
     cdef int a, i, r
     cdef const double* own
-    cdef double sums[4 * BLOCK]
-    cdef double values[4]
-    for i in range(4 * count):
-        sums[i] = 0.0
-    for a in range(slot_count):
-        for i in range(count):
-            own = coefficients + slots[a].start[i]
-            for r in range(4):
-                values[r] = sums[4 * i + r] + own[r] * slots[a].values[4 * i + r]
-            for r in range(4):
-                sums[4 * i + r] = values[r]
+    cdef const double* values
+    cdef double sums[4]
     for i in range(count):
-        out[i] += (sums[4 * i] + sums[4 * i + 1]) + (sums[4 * i + 2] + sums[4 * i + 3])
+        for r in range(4):
+            sums[r] = 0.0
+        for a in range(slot_count):
+            own, values = coefficients + slots[a].start[i], slots[a].values + 4 * i
+            for r in range(4):
+                sums[r] += own[r] * values[r]
+        out[i] += (sums[0] + sums[1]) + (sums[2] + sums[3])
     return 0
 
 
@@ -310,20 +314,18 @@ cdef class Design:
     ) noexcept nogil:
         """Multiply the term's slots, `own` rows on, by every later slot, `other` rows on."""
         cdef int a, b, i
-        cdef Py_ssize_t width = self.table_width(term, own != other)
+        cdef Py_ssize_t width = self.table_width(term, own != other), origin = -4 * term.offset * width
         cdef Py_ssize_t rows[BLOCK]
         cdef double left[4 * BLOCK]
         cdef const Slot* slot
         for a in range(term.slot, term.slot + (4 if term.kind == TENSOR else 1)):
             slot = self.slots + a
             scale_rows(slot.values + 4 * own, weights, count, left)
-            for i in range(count):
-                rows[i] = 4 * ((slot.start[i + own] - term.offset + 1) * width - self.columns - 3)
+            find_rows(slot.start + own, 4 * width, origin + 4 * (width - self.columns - 3), count, rows)
             for b in range(self.slot_count - 1, a - 1, -1):
                 slot = self.slots + b
                 if b == a and banded(term, own != other):
-                    for i in range(count):
-                        rows[i] = 4 * ((slot.start[i] - term.offset) * width - slot.start[i])
+                    find_rows(slot.start, 4 * (width - 1), origin, count, rows)
                 elif b == a:  # the final symmetrisation counts a slot's own products twice
                     for i in range(4 * count):
                         left[i] *= 0.5
