@@ -60,7 +60,9 @@ cdef hot scale_rows(const double* values, const double* scale, int count, double
     return 0
 
 
-cdef hot find_rows(const int* start, int pitch, Py_ssize_t origin, int count, Py_ssize_t* rows) noexcept nogil:
+cdef hot find_rows(
+    const int* start, int pitch, Py_ssize_t origin, int count, Py_ssize_t* rows
+) noexcept nogil:
     cdef int i
     for i in range(count):
         rows[i] = <Py_ssize_t>start[i] * pitch + origin

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,7 @@ class Problem:
         method = Method.named(self.method, self.options, schema.terms.target)
         request = Request(schema, method, self.noise, self.knots, self.sigma2, self.marginals)
         sample: Sampled
+        _keep_heap()
         with serial_blas(), kept_threads():
             if self.family is not None:
                 solved = solve_family(source, request, self.family)
@@ -110,6 +111,16 @@ class Problem:
         if solution.noise.warning:
             warnings.warn(solution.noise.warning, AddcompWarning, stacklevel=5)
         return Result(model, solution, sample)
+
+
+@cache
+def _keep_heap() -> None:
+    """Free one untouched block of 16 MB, as any large NumPy temporary would.
+
+    glibc then keeps freed memory of that size. Before, it returns each of a fit's small matrices to the
+    system and faults it in again, which takes a seventh of the time.
+    """
+    np.empty(16 << 20, np.uint8)
 
 
 class _Again:
