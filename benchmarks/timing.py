@@ -1,5 +1,6 @@
 """The data, clock and tables that speed.py and interfaces.py share. Memory is read from Linux's /proc."""
 
+import ctypes
 import re
 import time
 from pathlib import Path
@@ -38,6 +39,7 @@ def _peak_bytes():
 
 def measure(call):
     """Return the best time of `call`, and the most bytes that its first run added to the process."""
+    ctypes.CDLL(None).malloc_trim(0)  # Or the call could reuse, uncounted, what earlier ones have freed.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
     before, times = _peak_bytes(), []
     while (len(times) < RUNS or sum(times) < LEAST_SECONDS) and sum(times) < MOST_SECONDS:
