@@ -145,7 +145,7 @@ def solve_on(source: Source, request: Request, layout: Layout, plan: Plan) -> tu
             )
     if solution.noise.robust:
         solution = _with_sandwich(rows, noise, adjustment, solution)
-    return replace(solution, workers=source.workers), adjustment
+    return solution, adjustment
 
 
 def _solve_once(
@@ -176,12 +176,9 @@ def _solve_once(
     ]
     moments = adjustment.moments
     parts = adjustment.layout, moments.gram, moments.totals, adjustment.joint, fitted, targets, estimates
-    return (
-        rows,
-        noise,
-        adjustment,
-        Solution(request.schema, plan.overview, *parts, moments.raw[adjustment.layout.constant]),
-    )
+    totals = moments.raw[adjustment.layout.constant]
+    solution = Solution(request.schema, plan.overview, *parts, totals, workers=source.workers)
+    return rows, noise, adjustment, solution
 
 
 def _sizes_given(request: Request) -> list[bool]:

@@ -46,20 +46,21 @@ class Spread:
 
     def __call__(self, x: Floats, derivative: int = 0) -> Floats:
         """Return the functions at `x`, a column each, the shared ones first."""
-        factor = self._values(x, derivative)
-        return factor * self.without_needles(x, derivative)[:, None] if derivative and self.reach else factor
+        return self.without_needles(self._values(x, derivative), x, derivative)
 
-    def without_needles(self, x: Floats, derivative: int) -> Floats:
-        """Return the share of a derivative's error at `x` that is not far above its median nearby.
+    def without_needles(self, factor: Floats, x: Floats, derivative: int) -> Floats:
+        """Scale a `factor` of a derivative's error at `x` down where that far exceeds its median nearby.
 
         The roughest candidates have no derivative, so theirs is as large as a cell or a piece is narrow.
         That says nothing about the slope on the scale that the data resolve.
         """
+        if not (derivative and self.reach):
+            return factor
         low, high = self.shared.parts[0].basis.edges[[0, -1]]
         nearby = x.clip(low, high) + self.reach * WINDOW[:, None]
         mirrored = 2 * nearby.clip(low, high) - nearby
         own, *sizes = (np.linalg.norm(self._values(each, derivative), axis=1) for each in (x, *mirrored))
-        return np.asarray(np.fmin(HIGHEST * np.median(sizes, 0) / (own + TINY), 1))
+        return np.asarray(factor * np.fmin(HIGHEST * np.median(sizes, 0) / (own + TINY), 1)[:, None])
 
     def _values(self, x: Floats, derivative: int) -> Floats:
         return np.hstack([functions(x, derivative) for functions in (self.shared, *self.own)])

@@ -147,7 +147,9 @@ class Ties(Shared):
     def _by_group(self, scale: RowScale, layout: Layout, rows: Rows) -> Floats:
         """Return each row's `scale` times its group's sum of it. In a group, scales are as the weights."""
         weights = np.append(GroupTallies(*self.sample.table).weight / self.sample.fraction, 0)
-        return np.asarray(scale(layout, rows) ** 2 * weights[self.groups(rows)] / layout.weights(rows))
+        return np.asarray(
+            scale(layout, rows) ** 2 * weights[self.groups(rows)] / (layout.weights(rows) + TINY)
+        )
 
     def blur(self, source: Source, adjustment: Adjustment, products: Floats) -> list[Floats]:
         """Return the mean weight of a row's group in each sub-cell, since no group lies in two."""

@@ -64,7 +64,7 @@ def adjusted_mean(
         factor = np.hstack(
             [smooth + heights[index] * (not order), *(each(x, order) for each in spread.own[1:])]
         )
-        return factor * spread.without_needles(x, order)[:, None] if order and spread.reach else factor
+        return spread.without_needles(factor, x, order)
 
     def passed_on(x: Floats, slopes: Floats) -> Floats:
         """Return the mean of `slopes`, shape (points, nodes), times the error of ``u + t``."""
