@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.math cimport cos, sin
+
 from bisection cimport bisect, continued_powers, wrap
 from dispatch cimport hot
 
@@ -103,4 +105,49 @@ def spline_pieces(const double[::1] knots):
                         rising += local[j, r, k - 1] * (width / span)
                     local[j, r + 1, k] += rising
                     local[j, r, k] -= rising
+    return result
+
+
+def interpolate(const Py_ssize_t[::1] cells, const double[:, ::1] values, double[:, ::1] right):
+    """Turn functions' values `right` (size, m) into the coefficients of the splines that match them.
+
+    `cells` and `values` are what `locate` gave at one point for each B-spline. That matrix is banded and
+    totally positive, so elimination needs no pivots.
+    """
+    cdef Py_ssize_t size = right.shape[0], count = right.shape[1], i, j, r
+    cdef double[:, ::1] band = np.zeros((size, 7))  # the diagonal is in place 3
+    cdef double factor
+    if cells.shape[0] != size:
+        raise ValueError("expected one point for each spline")
+    with nogil:
+        for i in range(size if count else 0):
+            for r in range(max(i - cells[i] - 3, 0), min(i - cells[i] + 4, 4)):
+                band[i, 3 + cells[i] + r - i] = values[i, r]
+            for j in range(max(i - 3, 0), i):
+                factor = band[i, 3 + j - i] / band[j, 3]
+                if factor != 0:
+                    for r in range(1, 4):
+                        band[i, 3 + j + r - i] -= factor * band[j, 3 + r]
+                    add_multiple(-factor, &right[j, 0], count, &right[i, 0])
+        for i in range(size - 1 if count else -1, -1, -1):
+            for r in range(1, min(4, size - i)):
+                if band[i, 3 + r] != 0:
+                    add_multiple(-band[i, 3 + r], &right[i + r, 0], count, &right[i, 0])
+            factor = 1.0 / band[i, 3]
+            for j in range(count):
+                right[i, j] *= factor
+
+
+def harmonics(const double[:, :] angles, Py_ssize_t count):
+    """Return the sines of 1 to `count` times each column of `angles`, shape (points, columns * count)."""
+    result = np.empty((angles.shape[0], angles.shape[1] * count))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t i, column, j
+    cdef double before, now, twice
+    with nogil:
+        for i in range(angles.shape[0]):
+            for column in range(angles.shape[1]):
+                before, now, twice = 0.0, sin(angles[i, column]), 2.0 * cos(angles[i, column])
+                for j in range(column * count, (column + 1) * count):
+                    out[i, j], before, now = now, now, twice * now - before
     return result

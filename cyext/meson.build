@@ -10,7 +10,6 @@ directives = [
 kernels = [
   'cells',
   'conjugate_gradients',
-  'diagonalise',
   'incremental_qr',
   'keys',
   'knot_insertion',
@@ -19,6 +18,9 @@ kernels = [
   'order_statistics',
   'partition_average',
   'rank',
+  'ridge',
+  'tridiagonal',
+  'variance_levels',
 ]
 
 # -O3 is repeated here because conda's CFLAGS come after meson's own, and lower it.

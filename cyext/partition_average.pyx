@@ -8,115 +8,182 @@ The response must be in units of its mean's standard error: pruning takes every 
 
 import numpy as np
 
-from libc.math cimport INFINITY, exp, log, sqrt
+from libc.string cimport memcpy, memset
 
-cdef double HALF_LOG_TAU = 0.9189385332046727  # log(2 pi) / 2
+from exponential cimport exponential
+
+include "pieces.pxi"
+
 cdef double NEGLIGIBLE = 12.0  # in log weight
-
-# Shifted Legendre polynomials on [0, 1], as powers of u.
-cdef double[4][4] LEGENDRE = [[1, 0, 0, 0], [-1, 2, 0, 0], [1, -6, 6, 0], [-1, 12, -30, 20]]
-
-ctypedef struct Piece:
-    # With L L' the posterior precision of the coefficients c, theta = L'c is N(score, I), and the
-    # piece's values at its two ends are ends[0] @ theta and ends[1] @ theta. Each degree takes the
-    # leading entries.
-    double score[4]
-    double ends[2][4]
-    double evidence[4]
-    double best
+cdef double IMPOSSIBLE = -600.0  # log prior odds that rule a cut out
 
 ctypedef struct Message:
     # The log weights of the data on one side with a jump or a corner here, and the value handed on.
-    double jump, corner, mean, variance
+    double cut[2]
+    double mean, variance
 
-ctypedef struct Joined:
-    # The shift of theta along each end, given the piece's neighbours.
-    double shift[2]
+ctypedef struct Options:
+    # The ways to reach one edge, in groups of four degrees. Each group is one piece and one kind of cut at
+    # its far end. An option has the weight factor * exp(log), and gives the value at the near end a mean and
+    # a variance. It moves theta along the far end by pull, less lean times its move along the near end.
+    int count
+    double top  # the largest log
+    int* group  # twice the far edge, plus 1 for a corner
+    double* log
+    double* factor
+    double* mean
+    double* variance
+    double* pull
+    double* lean
+    double* weight
+    double* shift
 
 
-cdef inline void translate(const double* sums, int count, double offset, double* out) noexcept nogil:
-    """Add the sums of w (x + offset)**k to `out`, given those of w x**k."""
-    cdef double moved[7]
-    cdef int k, m
-    for k in range(count):
-        moved[k] = sums[k]
-    for m in range(1, count):
-        for k in range(count - 1, m - 1, -1):
-            moved[k] += offset * moved[k - 1]
-    for k in range(count):
-        out[k] += moved[k]
-
-
-cdef inline void factorise(
-    const double* sums, double width, const double* prior, double* lower, Piece* piece
+cdef inline void add_options(
+    Options* options, const Piece* piece, const Message* source, int corner, int far, const double* degrees
 ) noexcept nogil:
-    """Fill `piece`, and `lower` with L (its diagonal inverted), from 7 sums of w x**k and 4 of w y x**k."""
-    cdef double m[7]
-    cdef double t[4]
-    cdef double half[4][4]
-    cdef double power = 1.0, step = 1.0 / width, value, score, left, right
-    cdef int a, b, k
-    for k in range(7):
-        m[k] = sums[k] * power
-        if k < 4:
-            t[k] = sums[7 + k] * power
-        power *= step
-    for a in range(4):
-        for b in range(4):
-            half[a][b] = 0.0
-            for k in range(4):
-                half[a][b] += LEGENDRE[a][k] * m[k + b]
-    for a in range(4):
-        score, left, right = 0.0, 1.0 - 2.0 * (a & 1), 1.0
-        for b in range(a + 1):
-            value = 0.0
-            for k in range(b + 1):
-                value += half[a][k] * LEGENDRE[b][k]
-            for k in range(b):
-                value -= lower[4 * a + k] * lower[4 * b + k]
-            score += LEGENDRE[a][b] * t[b]
-            if b < a:
-                value *= lower[5 * b]
-                lower[4 * a + b] = value
-                score -= value * piece.score[b]
-                left -= value * piece.ends[0][b]
-                right -= value * piece.ends[1][b]
-        lower[5 * a] = value = 1.0 / sqrt(max(value, 0.0) + prior[a])
-        piece.score[a], piece.ends[0][a], piece.ends[1][a] = score * value, left * value, right * value
+    cdef double[4] logs, factor, mean, variance, pull, lean
+    cdef double miss, reciprocal
+    cdef int k, n = options.count
+    if corner:
+        for k in range(4):
+            factor[k] = 1.0 / sqrt(source.variance + piece.variance[far][k])
+            miss, reciprocal = source.mean - piece.mean[far][k], factor[k] * factor[k]
+            pull[k], lean[k] = miss * reciprocal, piece.covariance[k] * reciprocal
+            logs[k] = piece.evidence[k] + degrees[k] + (source.cut[1] - HALF_LOG_TAU) - 0.5 * miss * pull[k]
+            mean[k] = piece.mean[1 - far][k] + lean[k] * miss
+            variance[k] = piece.variance[1 - far][k] * (1.0 + 1e-12) - lean[k] * piece.covariance[k]
+    else:
+        for k in range(4):
+            logs[k], factor[k] = piece.evidence[k] + degrees[k] + source.cut[0], 1.0
+            pull[k] = lean[k] = 0.0
+            mean[k], variance[k] = piece.mean[1 - far][k], piece.variance[1 - far][k]
+    memcpy(options.log + n, logs, 32)
+    memcpy(options.factor + n, factor, 32)
+    memcpy(options.mean + n, mean, 32)
+    memcpy(options.variance + n, variance, 32)
+    memcpy(options.pull + n, pull, 32)
+    memcpy(options.lean + n, lean, 32)
+    options.count, options.top = n + 4, max(options.top, max(logs[0], logs[1]), max(logs[2], logs[3]))
 
 
-cdef inline double join(
-    const Piece* piece, int degree, const Message* left, const Message* right, int corners, double least,
-    Joined* out,
+cdef hot gather(
+    Options* options, const Piece* pieces, const Message* messages, int here, int end, const double* degrees,
+    double least,
 ) noexcept nogil:
-    """Weigh a piece between two messages, or give up if the log weight cannot exceed `least`.
+    """List the options from the side of the edge `end` whose log weight can exceed `least`.
 
-    Bit 0 of `corners` marks a corner on the left, and bit 1 one on the right.
+    If that is minus infinity, list those that are not negligible beside the best before them.
     """
-    cdef double miss0 = left.mean, miss1 = right.mean, v0 = left.variance, v1 = right.variance, both = 0.0
-    cdef double weight = piece.evidence[degree], volume = 1.0
-    cdef int k
-    out.shift[0] = out.shift[1] = 0.0
-    weight += (left.corner if corners & 1 else left.jump) + (right.corner if corners & 2 else right.jump)
-    if corners and weight > least:
-        for k in range(degree + 1):
-            miss0 -= piece.ends[0][k] * piece.score[k]
-            miss1 -= piece.ends[1][k] * piece.score[k]
-            v0 += piece.ends[0][k] * piece.ends[0][k]
-            v1 += piece.ends[1][k] * piece.ends[1][k]
-            both += piece.ends[0][k] * piece.ends[1][k]
-        if corners & 1:
-            out.shift[0] = miss0 / v0
-            weight, volume = weight - 0.5 * miss0 * out.shift[0] - HALF_LOG_TAU, v0
-            miss1, v1 = miss1 - both * out.shift[0], max(v1 - both * both / v0, 1e-12 * v1)
-        if corners & 2:
-            out.shift[1] = miss1 / v1
-            weight, volume = weight - 0.5 * miss1 * out.shift[1] - HALF_LOG_TAU, volume * v1
-            if corners & 1:
-                out.shift[0] -= both * out.shift[1] / v0
-        if weight > least:
-            weight -= 0.5 * log(volume)
-    return weight if weight > least else -INFINITY
+    cdef int there = end, backward = end > here, corner
+    cdef bint relative = least == -INFINITY
+    cdef const Piece* piece
+    options.count, options.top = 0, -1e300
+    while there != here:
+        piece = pieces + (place(here, there) if backward else place(there, here))
+        for corner in range(2):
+            if piece.best + messages[there].cut[corner] > (options.top - NEGLIGIBLE if relative else least):
+                options.group[options.count // 4] = 2 * there + corner
+                add_options(options, piece, messages + there, corner, backward, degrees)
+        there += 1 - 2 * backward
+    return 0
+
+
+cdef inline int place(int i, int j) noexcept nogil:
+    return j * (j - 1) // 2 + i
+
+
+cdef hot weigh(Options* options, double offset) noexcept nogil:
+    """Set each option's weight, times exp(offset), where a jump follows."""
+    cdef const double* logs = options.log
+    cdef const double* factor = options.factor
+    cdef double* weight = options.weight
+    cdef int n
+    for n in range(options.count):
+        weight[n] = factor[n] * exponential(min(logs[n] + offset, 50.0))
+    return 0
+
+
+cdef hot weigh_corner(Options* options, const Message* right, double offset, bint relative) noexcept nogil:
+    """The same where the `right` side follows at a corner, which also gives a shift along the near end.
+
+    If `relative`, the weights are scaled so that the largest is about 1.
+    """
+    cdef const double* logs = options.log
+    cdef const double* factor = options.factor
+    cdef const double* means = options.mean
+    cdef const double* variances = options.variance
+    cdef double* weight = options.weight
+    cdef double* shift = options.shift
+    cdef double mean = right.mean, variance = right.variance
+    cdef double tops[4]
+    cdef int n, k, count = options.count
+    for n in range(count):
+        shift[n] = (mean - means[n]) / (variance + variances[n])
+    for n in range(count):
+        weight[n] = logs[n] - 0.5 * (mean - means[n]) * shift[n]
+    if relative:
+        tops[0] = tops[1] = tops[2] = tops[3] = -1e300
+        for n in range(0, count, 4):
+            for k in range(4):
+                tops[k] = max(tops[k], weight[n + k])
+        offset = -max(tops[0], tops[1], tops[2], tops[3])
+    for n in range(count):
+        weight[n] = factor[n] / sqrt(variance + variances[n]) * exponential(min(weight[n] + offset, 50.0))
+    return 0
+
+
+cdef hot summarise(const Options* options, Message* message) noexcept nogil:
+    """Give the `message` the weighed options' mean and variance, and in place of its cuts their total."""
+    cdef double[4] total, first, second
+    cdef double centre = message.mean, weight, away
+    cdef int n, k
+    for k in range(4):
+        total[k] = first[k] = second[k] = 0.0
+    for n in range(0, options.count, 4):
+        for k in range(4):
+            weight, away = options.weight[n + k], options.mean[n + k] - centre
+            total[k], first[k] = total[k] + weight, first[k] + weight * away
+            second[k] += weight * (away * away + options.variance[n + k])
+    message.cut[0] = weight = total[0] + total[1] + total[2] + total[3]
+    if weight > 0.0:
+        away = (first[0] + first[1] + first[2] + first[3]) / weight
+        message.variance = max((second[0] + second[1] + second[2] + second[3]) / weight - away * away, 0.0)
+        message.mean = centre + away
+    return 0
+
+
+cdef hot add_moves(const Options* options, bint corner, double* moves) noexcept nogil:
+    """Add up, for each group and degree, the weight and its products with the moves along both ends."""
+    cdef int n, k
+    cdef double weight, near
+    cdef double* out
+    for n in range(0, options.count, 4):
+        out = moves + 3 * n
+        for k in range(4):
+            weight = options.weight[n + k]
+            near = weight * options.shift[n + k] if corner else 0.0
+            out[k], out[8 + k] = out[k] + weight, out[8 + k] + near
+            out[4 + k] += weight * options.pull[n + k] - near * options.lean[n + k]
+    return 0
+
+
+cdef inline int chosen(const Options* options, double uniform) noexcept nogil:
+    """Return the option at the quantile `uniform` of the weights."""
+    cdef const double* weight = options.weight
+    cdef double left = 0.0, group
+    cdef int n
+    for n in range(0, options.count, 4):
+        left += (weight[n] + weight[n + 1]) + (weight[n + 2] + weight[n + 3])
+    left, n = left * uniform, 0
+    while n + 4 < options.count:
+        group = (weight[n] + weight[n + 1]) + (weight[n + 2] + weight[n + 3])
+        if left < group:
+            break
+        left, n = left - group, n + 4
+    while n % 4 < 3 and left >= weight[n]:
+        left, n = left - weight[n], n + 1
+    return n
 
 
 cdef class Pieces:
@@ -129,9 +196,7 @@ cdef class Pieces:
 
     cdef int size
     cdef const double[::1] edges
-    cdef double[:, ::1] sums
-    cdef double prior[4]
-    cdef object storage
+    cdef double[::1] memory
     cdef Piece* pieces
 
     def __init__(
@@ -147,121 +212,75 @@ cdef class Pieces:
         fixed=(),
     ):
         self.size, self.edges = edges.shape[0] - 1, edges
-        self.sums = np.zeros((self.size, 11))
-        self.storage = np.empty((self.size * (self.size + 1) // 2, sizeof(Piece) // 8))
-        cdef double[:, ::1] memory = self.storage
-        self.pieces = <Piece*>&memory[0, 0]
+        self.memory = np.empty(place(0, self.size + 1) * (sizeof(Piece) // 8))
+        self.pieces = <Piece*>&self.memory[0]
+        cdef double[:, ::1] by_interval = np.zeros((self.size, 11))
         cdef Py_ssize_t[::1] stops = np.array([0, *fixed, self.size], dtype=np.intp)
         cdef Py_ssize_t point, side = 0
         cdef int i, j, k
-        cdef double power, volume, squares
+        cdef double power
         cdef double sums[11]
-        cdef double lower[16]
-        cdef Piece* piece
-        self.prior[0] = 0.0
+        cdef double prior[8]
+        prior[0], prior[4] = 0.0, 1.0
         for k in range(3):
-            self.prior[k + 1] = 1.0 / (spread[k] * spread[k])
+            prior[k + 1], prior[k + 5] = 1.0 / (spread[k] * spread[k]), 1.0 / spread[k]
         with nogil:
             for i in range(self.size):
                 for point in range(starts[i], starts[i + 1]):
                     power = precision[point]
                     for k in range(7):
-                        self.sums[i, k] += power
+                        by_interval[i, k] += power
                         if k < 4:
-                            self.sums[i, 7 + k] += power * y[point]
+                            by_interval[i, 7 + k] += power * y[point]
                         power *= x[point] - edges[i]
             for i in range(self.size):
                 side += i == stops[side + 1]
                 for k in range(11):
                     sums[k] = 0.0
                 for j in range(i + 1, self.size + 1):
-                    self.extend(i, j - 1, sums)
-                    piece = self.piece(i, j)
-                    factorise(sums, edges[j] - edges[i], self.prior, lower, piece)
-                    volume, squares, piece.best = 1.0, HALF_LOG_TAU, -INFINITY
+                    translate(&by_interval[j - 1, 0], 7, edges[j - 1] - edges[i], sums)
+                    translate(&by_interval[j - 1, 7], 4, edges[j - 1] - edges[i], sums + 7)
                     if j > stops[side + 1] or (
                         rows[j] - rows[i] < fewest and j - i < stops[side + 1] - stops[side]
                     ):
-                        squares = -INFINITY
-                    for k in range(4):
-                        volume *= lower[5 * k] / spread[k - 1] if k else lower[0]
-                        squares += 0.5 * piece.score[k] * piece.score[k]
-                        piece.evidence[k] = squares + log(volume)
-                        piece.best = max(piece.best, piece.evidence[k])
+                        self.pieces[place(i, j)].best = -INFINITY
+                    else:
+                        fit_piece(sums, edges[j] - edges[i], prior, self.pieces + place(i, j))
 
-    cdef inline Piece* piece(self, int i, int j) noexcept nogil:
-        return self.pieces + j * (j - 1) // 2 + i
-
-    cdef inline void extend(self, int i, int interval, double* sums) noexcept nogil:
-        cdef double offset = self.edges[interval] - self.edges[i]
-        translate(&self.sums[interval, 0], 7, offset, sums)
-        translate(&self.sums[interval, 7], 4, offset, sums + 7)
+    cdef double[:, ::1] room(self, Options* options):
+        """Point the `options` at new memory, which lasts as long as the result. Its last rows are spare."""
+        cdef double[:, ::1] table = np.empty((12, 8 * self.size))
+        options.log, options.factor, options.mean = &table[0, 0], &table[1, 0], &table[2, 0]
+        options.variance, options.pull, options.lean = &table[3, 0], &table[4, 0], &table[5, 0]
+        options.weight, options.shift, options.group = &table[6, 0], &table[7, 0], <int*>&table[8, 0]
+        return table
 
     def sweep(self, const double[:, ::1] cuts, const double[::1] degrees, bint backward):
         """Return the message at each edge from one side, shape (edges, 4), and the log evidence.
 
-        `cuts` holds the log prior weights of a jump and of a corner at each edge, and `degrees`
-        those of the four degrees.
+        `cuts` holds the log prior odds of a jump and of a corner at each edge, and `degrees`
+        the log probabilities of the four degrees.
         """
         result = np.zeros((self.size + 1, 4))
-        cdef double[:, ::1] table = result
+        cdef Options options
+        cdef double[:, ::1] table = result, _memory = self.room(&options)
         cdef Message* messages = <Message*>&table[0, 0]
-        cdef const Message* source
-        cdef const Piece* piece
-        cdef const double* near
-        cdef const double* far
-        cdef int step, back, here, there, k
-        cdef double total = 0.0, first, second, reach, weight, value, spread, factor, centre
-        cdef double mean0, mean1, v0, v1, both, miss
+        cdef int end = self.size * backward, step = 1 - 2 * backward, here = end, corner
+        cdef double total = 0.0
         with nogil:
-            messages[self.size if backward else 0].corner = -INFINITY
-            for step in range(1, self.size + 1):
-                here = self.size - step if backward else step
-                total = first = second = 0.0
-                centre = messages[here + 1 if backward else here - 1].mean
-                reach = -INFINITY
-                for back in range(step, 0, -1):
-                    there = here + back if backward else here - back
-                    piece = self.piece(here, there) if backward else self.piece(there, here)
-                    source = messages + there
-                    if not piece.best + max(source.jump, source.corner) > reach - NEGLIGIBLE:
-                        continue
-                    near, far = piece.ends[1 - backward], piece.ends[backward]
-                    mean0 = mean1 = v1 = both = 0.0
-                    v0 = source.variance
-                    for k in range(4):
-                        mean0 += far[k] * piece.score[k]
-                        mean1 += near[k] * piece.score[k]
-                        v0 += far[k] * far[k]
-                        v1 += near[k] * near[k]
-                        both += far[k] * near[k]
-                        miss = source.mean - mean0
-                        value = piece.evidence[k] + degrees[k]
-                        weight = max(value + source.jump, value + source.corner - 0.5 * miss * miss / v0)
-                        if not weight > reach - NEGLIGIBLE:
-                            continue
-                        if weight > reach:
-                            factor = exp(reach - weight)
-                            total, first, second = total * factor, first * factor, second * factor
-                            reach = weight
-                        if value + source.jump > reach - NEGLIGIBLE:
-                            weight = exp(value + source.jump - reach)
-                            total += weight
-                            first += weight * (mean1 - centre)
-                            second += weight * ((mean1 - centre) * (mean1 - centre) + v1)
-                        value += source.corner - 0.5 * miss * miss / v0 - reach
-                        if value > -NEGLIGIBLE:
-                            weight = exp(value - HALF_LOG_TAU) / sqrt(v0)
-                            value, spread = mean1 + both * miss / v0 - centre, v1 - both * both / v0
-                            total += weight
-                            first += weight * value
-                            second += weight * (value * value + spread)
-                if total > 0.0:
-                    first /= total
-                    messages[here].mean = centre + first
-                    messages[here].variance = max(second / total - first * first, 0.0)
-                total = reach + log(total)
-                messages[here].jump, messages[here].corner = total + cuts[here, 0], total + cuts[here, 1]
+            messages[end].cut[1] = -INFINITY
+            while here != self.size - end:
+                here += step
+                messages[here].mean = messages[here - step].mean
+                if here == self.size - end or max(cuts[here, 0], cuts[here, 1]) > IMPOSSIBLE:
+                    gather(&options, self.pieces, messages, here, end, &degrees[0], -INFINITY)
+                    weigh(&options, -options.top)
+                    summarise(&options, messages + here)
+                    total = options.top + log(messages[here].cut[0])
+                for corner in range(2):
+                    messages[here].cut[corner] = (
+                        total + cuts[here, corner] if cuts[here, corner] > IMPOSSIBLE else -INFINITY
+                    )
         return result, total
 
     def average(
@@ -278,151 +297,122 @@ cdef class Pieces:
         expected number of parameters.
         """
         curve, weights, cuts = np.zeros((self.size, 4)), np.zeros(self.size), np.zeros((self.size + 1, 2))
-        cdef double[:, ::1] powers = curve, probability = cuts
+        cdef Options options
+        cdef double[:, ::1] powers = curve, probability = cuts, memory = self.room(&options)
         cdef double[::1] mass = weights
-        cdef const Message* lefts = <const Message*>&forward[0, 0]
-        cdef const Message* rights = <const Message*>&backward[0, 0]
+        cdef const Message* right
         cdef const Piece* piece
-        cdef Joined joined
-        cdef int i, j, k, degree, corners, reached
-        cdef double theta[4]
-        cdef double sums[11]
-        cdef double weight, bound, least, total, parameters = 0.0
+        cdef double* moves = &memory[9, 0]
+        cdef int i, j, k, n, power, corner
+        cdef double cubic[4]
+        cdef double least, total, weight, far, near, theta, parameters = 0.0
         with nogil:
-            for i in range(self.size):
-                reached = i
-                for k in range(11):
-                    sums[k] = 0.0
-                for j in range(i + 1, self.size + 1):
-                    piece = self.piece(i, j)
-                    bound = max(lefts[i].jump, lefts[i].corner) + max(rights[j].jump, rights[j].corner)
-                    if not piece.best + bound > evidence - NEGLIGIBLE:
-                        continue
-                    total = theta[0] = theta[1] = theta[2] = theta[3] = 0.0
-                    for degree in range(4):
-                        least = evidence - NEGLIGIBLE - degrees[degree]
-                        if not piece.evidence[degree] + bound > least:
-                            continue
-                        for corners in range(4):
-                            weight = join(piece, degree, lefts + i, rights + j, corners, least, &joined)
-                            if weight > least:
-                                weight = exp(min(weight + degrees[degree] - evidence, 50.0))
-                                total += weight
-                                probability[i, corners & 1] += weight
-                                parameters += weight * (degree + 1 - (corners & 1))
-                                for k in range(degree + 1):
-                                    theta[k] += weight * shifted(piece, &joined, k)
-                    if total > 0.0:
-                        for k in range(reached, j):
-                            self.extend(i, k, sums)
-                        reached = j
-                        self.paint(i, j, sums, theta, powers)
-                        for k in range(i, j):
-                            mass[k] += total
+            for j in range(1, self.size + 1):
+                right = <const Message*>&backward[j, 0]
+                if max(right.cut[0], right.cut[1]) == -INFINITY:
+                    continue
+                least = evidence - NEGLIGIBLE - max(right.cut[0], right.cut[1])
+                gather(&options, self.pieces, <const Message*>&forward[0, 0], j, 0, &degrees[0], least)
+                memset(moves, 0, 24 * options.count)
+                if right.cut[0] > -INFINITY:
+                    weigh(&options, right.cut[0] - evidence)
+                    add_moves(&options, False, moves)
+                if right.cut[1] > -INFINITY:
+                    weigh_corner(&options, right, right.cut[1] - HALF_LOG_TAU - evidence, False)
+                    add_moves(&options, True, moves)
+                # Each interval takes the sum of the pieces that start at it or before.
+                n, total, cubic[0], cubic[1], cubic[2], cubic[3] = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+                for i in range(options.group[0] // 2 if options.count else j, j):
+                    while n < options.count and options.group[n // 4] // 2 == i:
+                        piece, corner = self.pieces + place(i, j), options.group[n // 4] % 2
+                        weight = far = near = 0.0
+                        for k in range(3, -1, -1):
+                            weight += moves[3 * n + k]
+                            far, near = far + moves[3 * n + 4 + k], near + moves[3 * n + 8 + k]
+                            theta = weight * piece.score[k] + far * piece.ends[0][k] + near * piece.ends[1][k]
+                            for power in range(4):
+                                cubic[power] += theta * piece.powers[k][power]
+                            parameters += weight
+                        probability[i, corner] += weight
+                        n, total, parameters = n + 4, total + weight, parameters - corner * weight
+                    far, near = self.edges[j] - self.edges[i], self.edges[j] - self.edges[i + 1]
+                    add_powers(cubic, far, near, &powers[i, 0])
+                    mass[i] += total
         probability[0, 0] = 0.0
         return curve, weights, cuts, parameters
-
-    cdef void paint(
-        self, int i, int j, const double* sums, double* theta, double[:, ::1] powers
-    ) noexcept nogil:
-        """Add the polynomial that `theta` stands for to intervals i to j - 1. It overwrites `theta`."""
-        cdef double lower[16]
-        cdef double p[4]
-        cdef Piece unused
-        cdef double width = self.edges[j] - self.edges[i], u, h
-        cdef int a, b
-        factorise(sums, width, self.prior, lower, &unused)
-        p[0] = p[1] = p[2] = p[3] = 0.0
-        for a in range(3, -1, -1):
-            for b in range(a + 1, 4):
-                theta[a] -= lower[4 * b + a] * theta[b]
-            theta[a] *= lower[5 * a]
-            for b in range(4):
-                p[b] += theta[a] * LEGENDRE[a][b]
-        for a in range(i, j):
-            u, h = (self.edges[a] - self.edges[i]) / width, (self.edges[a + 1] - self.edges[a]) / width
-            powers[a, 0] += p[0] + u * (p[1] + u * (p[2] + u * p[3]))
-            powers[a, 1] += h * (p[1] + u * (2.0 * p[2] + 3.0 * u * p[3]))
-            powers[a, 2] += h * h * (p[2] + 3.0 * u * p[3])
-            powers[a, 3] += h * h * h * p[3]
-
-    cdef void weigh_options(
-        self, int j, const Message* lefts, const Message* right, int corner, const double* degrees,
-        double* out,
-    ) noexcept nogil:
-        """Cumulate the weights of each start, degree and kind of left end for a piece up to edge j."""
-        cdef int i, option
-        cdef double top = -INFINITY, total = 0.0, least
-        cdef const Piece* piece
-        cdef Joined joined
-        for i in range(j):
-            piece = self.piece(i, j)
-            for option in range(8):
-                least = top - NEGLIGIBLE - degrees[option >> 1]
-                least = join(piece, option >> 1, lefts + i, right, corner | (option & 1), least, &joined)
-                out[8 * i + option] = least + degrees[option >> 1]
-                top = max(top, out[8 * i + option])
-        for option in range(8 * j):
-            if out[option] > top - NEGLIGIBLE:
-                total += exp(out[option] - top)
-            out[option] = total
 
     def sample(
         self,
         const double[:, ::1] forward,
         const double[::1] degrees,
-        const double[:, ::1] uniform,
-        const double[:, :, ::1] normal,
+        const double[:, ::1] numbers,
+        Py_ssize_t first,
+        double[:, :, ::1] curves,
     ):
-        """Return posterior curves as powers of u, shape (draws, intervals, 4), drawn from right to left.
+        """Add posterior curves to `curves`, as powers of u: shape (draws, intervals, 4).
 
-        `uniform` has shape (draws, intervals), and `normal` (draws, intervals, 5).
+        They are drawn from right to left. A piece takes a row of random `numbers`: one uniform and five
+        normal. Draw d starts from row ``first + d``, and goes on in long strides.
         """
-        result = np.zeros((uniform.shape[0], self.size, 4))
-        cdef double[:, :, ::1] curves = result
-        # Before a jump the options do not depend on the piece after it, so each edge keeps their weights.
-        cdef double[:, ::1] kept = np.empty((self.size + 1, 8 * self.size))
-        cdef unsigned char[::1] known = np.zeros(self.size + 1, dtype=np.uint8)
-        cdef double* weights
+        cdef Options options
+        cdef double[:, ::1] _memory = self.room(&options)
+        cdef Py_ssize_t[:, ::1] state = np.empty((curves.shape[0], 2), np.intp)  # as Options.group, and a row
+        cdef double[::1] values = np.zeros(curves.shape[0])
         cdef const Message* lefts = <const Message*>&forward[0, 0]
-        cdef Message left, right
-        cdef Piece drawn
-        cdef Joined joined
-        cdef int draw, i, j, k, option, corner
-        cdef double total
-        cdef double theta[4]
-        cdef double sums[11]
+        cdef const double* random
+        cdef Message right
+        cdef int draw, j, n, corner, stride = numbers.shape[0] * 618 // 1000
+        cdef bint weighed
         with nogil:
-            for draw in range(uniform.shape[0]):
-                j, corner, right = self.size, 0, Message(0.0, 0.0, 0.0, 0.0)
-                while j > 0:
-                    weights = &kept[0 if corner else j, 0]
-                    if corner or not known[j]:
-                        self.weigh_options(j, lefts, &right, corner, &degrees[0], weights)
-                        known[j] |= not corner
-                    total = weights[8 * j - 1]
-                    option = 0
-                    while option < 8 * j - 1 and weights[option] <= total * uniform[draw, j - 1]:
-                        option += 1
-                    i = option >> 3
-                    # Conditioning a perturbed piece on perturbed neighbours gives a posterior draw.
-                    drawn, left = self.piece(i, j)[0], lefts[i]
-                    for k in range(4):
-                        drawn.score[k] += normal[draw, j - 1, k]
-                    left.mean += sqrt(left.variance) * normal[draw, j - 1, 4]
-                    join(&drawn, (option >> 1) & 3, &left, &right, corner | (option & 1), -INFINITY, &joined)
-                    right.mean = 0.0
-                    for k in range(4):
-                        theta[k] = shifted(&drawn, &joined, k) if k <= (option >> 1) & 3 else 0.0
-                        right.mean += drawn.ends[0][k] * theta[k]
-                    for k in range(11):
-                        sums[k] = 0.0
-                    for k in range(i, j):
-                        self.extend(i, k, sums)
-                    self.paint(i, j, sums, theta, curves[draw])
-                    j, corner = i, 2 * (option & 1)
-        return result
+            for draw in range(curves.shape[0]):
+                state[draw, 0], state[draw, 1] = 2 * self.size, (first + draw) % numbers.shape[0]
+            for j in range(self.size, 0, -1):
+                options.count, weighed = -1, False
+                for corner in range(2):
+                    for draw in range(curves.shape[0]):
+                        if state[draw, 0] != 2 * j + corner:
+                            continue
+                        if options.count < 0:
+                            gather(&options, self.pieces, lefts, j, 0, &degrees[0], -INFINITY)
+                        if options.count == 0:  # as only NaN can make it
+                            break
+                        right.mean, right.variance = values[draw], 0.0
+                        if corner:
+                            weigh_corner(&options, &right, 0.0, True)
+                        elif not weighed:  # Before a jump the options do not depend on the piece after it.
+                            weighed = True
+                            weigh(&options, -options.top)
+                        random = &numbers[state[draw, 1], 0]
+                        n = chosen(&options, random[0])
+                        state[draw, 0] = options.group[n // 4]
+                        state[draw, 1] = (state[draw, 1] + stride) % numbers.shape[0]
+                        values[draw] = self.draw_piece(
+                            &options, n, j, lefts, &right if corner else NULL, random + 1, &curves[draw, 0, 0]
+                        )
 
+    cdef double draw_piece(
+        self, const Options* options, int n, int j, const Message* lefts, const Message* right,
+        const double* normal, double* curve,
+    ) noexcept nogil:
+        """Add a draw of option n to the `curve`, and return its value at the left end.
 
-cdef inline double shifted(const Piece* piece, const Joined* joined, int k) noexcept nogil:
-    return piece.score[k] + joined.shift[0] * piece.ends[0][k] + joined.shift[1] * piece.ends[1][k]
+        Conditioning a perturbed piece on perturbed neighbours gives a posterior draw.
+        """
+        cdef int i = options.group[n // 4] // 2, degree = n % 4, k, power
+        cdef const Piece* piece = self.pieces + place(i, j)
+        cdef double far = lefts[i].mean + sqrt(lefts[i].variance) * normal[4], near = 0.0, value = 0.0, theta
+        cdef double cubic[4]
+        for k in range(degree + 1):
+            far -= piece.ends[0][k] * (piece.score[k] + normal[k])
+            near -= piece.ends[1][k] * (piece.score[k] + normal[k])
+        near = 0.0 if right == NULL else (right.mean + near - options.lean[n] * far) / options.variance[n]
+        far = far * options.factor[n] ** 2 * (options.group[n // 4] % 2) - options.lean[n] * near
+        cubic[0] = cubic[1] = cubic[2] = cubic[3] = 0.0
+        for k in range(degree + 1):
+            theta = piece.score[k] + normal[k] + far * piece.ends[0][k] + near * piece.ends[1][k]
+            value += piece.ends[0][k] * theta
+            for power in range(4):
+                cubic[power] += theta * piece.powers[k][power]
+        for k in range(i, j):
+            add_powers(cubic, self.edges[j] - self.edges[k], self.edges[j] - self.edges[k + 1], curve + 4 * k)
+        return value

@@ -36,18 +36,32 @@ ctypedef struct Grid:
     int span, cells, stride, size
     bint periodic
 
+ctypedef struct Slot:
+    double values[4 * BLOCK]
+    double position[BLOCK]
+    int start[BLOCK]  # of a closed term, the number of its value
+    int cell[BLOCK]
+    char apart[320]  # or the same row of every slot would fall in one set of the cache
+
 ctypedef struct Term:
     Kind kind
     int slot, offset, width, stride
     Column columns[4]
     Column codes
     Grid grids[2]
+    int distinct  # the number of values that the term takes, if they are few; else 0
+    const unsigned short* ties  # for a smooth, the number of each row's value
+    Slot* known  # the term at each of its values
+    bint closed
 
-ctypedef struct Slot:
-    double values[4 * BLOCK]
-    double position[BLOCK]
-    int start[BLOCK]
-    int cell[BLOCK]
+
+cdef inline int slots_of(const Term* term) noexcept nogil:
+    return 4 if term.kind == TENSOR else 1
+
+
+cdef inline int filled(const Term* term) noexcept nogil:
+    """Count the columns of a slot that may hold anything but 0."""
+    return 1 if term.kind == LEVEL else term.width if term.kind == DENSE else 4
 
 
 cdef inline void read(const Column* column, Py_ssize_t first, int count, double* out, int gap) noexcept nogil:
@@ -118,14 +132,14 @@ cdef hot expand_smooth(
     return 0
 
 
-cdef tuple guide(const double[::1] edges, Grid* grid):
-    """Fill in how the `grid` finds a value's cell, and return the arrays that it points to.
+def guide(const double[::1] edges):
+    """Return how a `Grid` finds a value's cell: the reciprocal widths, guesses, span and bins.
 
     The bins are even around the narrowest cell and widen away from it, as the cells of skewed data do.
     """
-    cdef int cells = edges.shape[0] - 1, narrowest = 0, j, count = 0, low = 0, high = 0
+    cdef int cells = edges.shape[0] - 1, narrowest = 0, j, count = 0, low = 0, high = 0, span = 1
     cdef double[::1] reciprocals = np.empty(cells)
-    cdef Bins* bins = &grid.bins
+    cdef Bins bins
     for j in range(cells):
         reciprocals[j] = 1.0 / (edges[j + 1] - edges[j])
         narrowest = j if reciprocals[j] > reciprocals[narrowest] else narrowest
@@ -133,20 +147,18 @@ cdef tuple guide(const double[::1] edges, Grid* grid):
     bins.shift = FINEST_SHIFT - 1
     while count == 0 or (count > BINS_A_CELL * cells + 2 and bins.shift < 62):
         bins.shift, bins.below = bins.shift + 1, 0
-        bins.below = -bin_of(bins, edges[0])
-        count = bin_of(bins, edges[cells]) + 1
+        bins.below = -bin_of(&bins, edges[0])
+        count = bin_of(&bins, edges[cells]) + 1
     cdef int[::1] guesses = np.empty(count, dtype=np.intc)
-    grid.span = 1
     for j in range(count):
-        while low + 1 < cells and bin_of(bins, edges[low + 1]) < j:
+        while low + 1 < cells and bin_of(&bins, edges[low + 1]) < j:
             low += 1
-        while high + 1 < cells and bin_of(bins, edges[high + 1]) <= j:
+        while high + 1 < cells and bin_of(&bins, edges[high + 1]) <= j:
             high += 1
-        guesses[j], grid.span = low, max(grid.span, high - low + 1)
+        guesses[j], span = low, max(span, high - low + 1)
     for j in range(count):
-        guesses[j] = min(guesses[j], cells - grid.span)
-    grid.reciprocals, grid.guesses = &reciprocals[0], &guesses[0]
-    return reciprocals, guesses
+        guesses[j] = min(guesses[j], cells - span)
+    return reciprocals.base, guesses.base, span, bins
 
 
 cdef hot expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slots) noexcept nogil:
@@ -167,7 +179,18 @@ cdef hot expand_tensor(const Term* term, Py_ssize_t first, int count, Slot* slot
     return 0
 
 
+cdef inline void read_slot(
+    const Term* term, Py_ssize_t first, int count, Slot* slot, bint whole
+) noexcept nogil:
+    """Read a term's columns. Unless the slot is wanted `whole`, it holds the constant ones already."""
+    cdef int i
+    for i in range(4):
+        if whole or term.columns[i].data != NULL:
+            read(&term.columns[i], first, count, slot.values + i, 4)
+
+
 cdef void expand(const Term* term, Py_ssize_t first, int count, Slot* slot) noexcept nogil:
+    """Fill the term's slots. They must hold the block before, unless `first` is 0."""
     cdef int i, code, offset = term.offset
     if term.kind == TENSOR:
         expand_tensor(term, first, count, slot)
@@ -179,7 +202,6 @@ cdef void expand(const Term* term, Py_ssize_t first, int count, Slot* slot) noex
                 slot.start[i] += code * term.grids[0].size
                 slot.cell[i] += code * term.grids[0].cells
     else:
-        for i in range(4):
-            read(&term.columns[i], first, count, slot.values + i, 4)
-        for i in range(count):
+        read_slot(term, first, count, slot, first == 0)
+        for i in range(count if first == 0 or term.kind == LEVEL else 0):
             slot.start[i] = offset + level(&term.codes, first + i)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from addcomp.linear_algebra import cholesky, independent, invert, thin_root
+from addcomp._kernels.ridge import invert
+from addcomp.linear_algebra import cholesky, independent, positive_root, thin_root
 
 
 @pytest.mark.parametrize("size", [1, 64, 65, 301])
@@ -32,3 +33,13 @@ def test_a_thin_root_gives_the_positive_part(negative):
     factor = thin_root(vectors * values @ vectors.T)
     assert factor.shape == (30, 8)
     assert_allclose(factor @ factor.T, vectors * values.clip(0) @ vectors.T, atol=1e-10)
+
+
+@pytest.mark.parametrize("rank", [0, 5, 40])
+def test_the_positive_part_of_a_difference_is_found_within_a_thin_span(rank):
+    random = np.random.default_rng(rank)
+    span = random.standard_normal((40, rank))
+    one, other = (each @ each.T for each in span @ random.standard_normal((2, rank, 60)))
+    values, vectors = np.linalg.eigh(one - other)
+    found = positive_root(one - other, one + other, 1e-9)
+    assert_allclose(found @ found.T, vectors * values.clip(0) @ vectors.T, atol=1e-6)

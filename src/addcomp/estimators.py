@@ -1,7 +1,7 @@
 """The two estimators. Each gives the target a basis, and each curve a space in which it is estimated."""
 
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from addcomp.averaging.average import average
 from addcomp.averaging.error import smooth_error
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.basis import Basis
-from addcomp.design.columns import centred, smooth_columns
+from addcomp.design.columns import centred, smooth_columns, wave_coordinates
 from addcomp.design.jumps import STEP_FREQUENCY, splines_with_given_jumps, step_columns
 from addcomp.design.knots import smooth_edges
 from addcomp.design.marginal import Marginal
@@ -93,7 +93,8 @@ class Averaging:
             seen = independent(free.T @ gram @ free, np.full(free.shape[1], gram.sum()))[0]
             kept = (frequency > 0) | np.isin(np.arange(len(frequency)), seen)
             matrix, frequency = matrix[:, kept], frequency[kept]
-        return _Averaged(matrix, frequency, may_break=term.k is None)
+        plain = not (basis.periodic or basis.cuts or basis.jumps) and len(frequency) + 1 == basis.size
+        return _Averaged(matrix, frequency, term.k is None, basis if plain else None)
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,11 @@ class _Averaged:
     matrix: Floats
     frequency: Floats
     may_break: bool
+    spanned: Basis | None
+
+    @cached_property
+    def inverse(self) -> Floats | None:
+        return None if self.spanned is None else wave_coordinates(self.spanned)
 
     def estimate(self, target: Target, variance: Floats) -> Estimate:
         return average(target, variance if self.may_break else None)
@@ -137,6 +143,7 @@ class _Selected:
     frequency: Floats
     models: Space
     may_break: bool
+    inverse = None
 
     def estimate(self, target: Target, variance: Floats) -> Estimate:
         projection = target.projection

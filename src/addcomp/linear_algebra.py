@@ -1,15 +1,16 @@
 """Direct LAPACK calls for small symmetric matrices, where SciPy's checks cost more than the work."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dpstrf, dtrtri, dtrtrs
+from scipy.linalg.lapack import dpotrf, dpotrs, dpstrf, dtrtrs
 
 from addcomp._kernels.rank import ordered_cholesky
+from addcomp._kernels.ridge import invert
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
 from addcomp.tolerances import RANK, ROUNDING
 
-SMALLEST_HALVED = 64
-"""Rows of a triangle up to which halving it costs more calls than it saves."""
+SMALLEST_HALVED = 128
+"""Rows of half a triangle up to which halving it costs more calls than it saves."""
 
 
 def cholesky(matrix: Floats, *, overwrite: bool = False) -> Floats:
@@ -30,16 +31,11 @@ def whiten(factor: Floats, right: Floats, *, transposed: bool = False) -> Floats
     return np.asarray(dtrtrs(factor, right, lower=1, trans=int(transposed))[0]) if len(factor) else right
 
 
-def invert(factor: Floats) -> Floats:
-    """Return ``L^-1``, by halves: matrix products are over twice as fast as LAPACK's own inversion."""
-    size, half = len(factor), len(factor) // 2
-    if size <= SMALLEST_HALVED:
-        return np.asarray(dtrtri(factor, lower=1)[0]) if size else factor
-    inverse = np.zeros((size, size), order="F")
-    inverse[:half, :half] = first = invert(factor[:half, :half])
-    inverse[half:, half:] = second = invert(factor[half:, half:])
-    inverse[half:, :half] = -second @ factor[half:, :half] @ first
-    return inverse
+def plus_diagonal(matrix: Floats, diagonal: Floats | float) -> Floats:
+    """Return a square `matrix` with numbers added to its diagonal."""
+    result = matrix.copy()
+    result.reshape(-1)[:: len(result) + 1] += diagonal
+    return result
 
 
 def independent(gram: Floats, norms: Floats | None = None) -> tuple[Indices, Floats]:
@@ -48,7 +44,7 @@ def independent(gram: Floats, norms: Floats | None = None) -> tuple[Indices, Flo
     `norms` are the squared norms that set the scale, by default the diagonal.
     """
     norms, half = gram.diagonal() if norms is None else norms, len(gram) // 2
-    if half <= 2 * SMALLEST_HALVED:
+    if half <= SMALLEST_HALVED:
         return ordered_cholesky(gram, RANK * norms)
     first, factor = independent(gram[:half, :half], norms[:half])
     cross = whiten(factor, gram[first, half:]).T
@@ -72,6 +68,18 @@ def thin_root(covariance: Floats, tolerance: float = ROUNDING) -> Floats:
         if np.abs(covariance - factor @ factor.T).max() <= max(10 * least, RANK * least / tolerance):
             return factor
     return root(covariance, tolerance)
+
+
+def positive_root(difference: Floats, total: Floats, tolerance: float) -> Floats:
+    """Return `root` of the `difference` of two covariances, within the span of their `total`.
+
+    Directions in which that has less variance than `tolerance` are left out, which is often most.
+    """
+    span = gram_root(total, tolerance)[0]
+    if not 0 < len(span) < 0.8 * len(total):
+        return root(difference, tolerance)
+    span = invert(cholesky(span @ span.T)) @ span
+    return np.asarray(span.T @ root(span @ difference @ span.T, tolerance))
 
 
 def gram_root(gram: Floats, tolerance: float = -1.0) -> tuple[Floats, Indices]:

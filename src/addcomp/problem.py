@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from addcomp.design.marginal import QUANTILES
 from addcomp.design.overview import Known, knot_names
 from addcomp.errors import AddcompError, AddcompWarning
 from addcomp.estimators import Method
@@ -19,7 +20,7 @@ from addcomp.families.suggestion import least_squares
 from addcomp.inputs.fingerprint import Fingerprint, Fingerprinted
 from addcomp.inputs.prepare import Prepared
 from addcomp.inputs.rows import Rows, Source
-from addcomp.inputs.terms import Smooth
+from addcomp.inputs.terms import Smooth, Terms
 from addcomp.moments.threads import InMemory, kept_threads, serial_blas
 from addcomp.noise.model import NoiseModel
 from addcomp.results.family import family_results
@@ -94,6 +95,7 @@ class Problem:
         sample: Sampled
         _keep_heap()
         with serial_blas(), kept_threads():
+            source = _with_ties(source, schema.terms) if isinstance(source, InMemory) else source
             if self.family is not None:
                 solved = solve_family(source, request, self.family)
                 solution, (model, sample) = solved.solution, family_results(solved, self.method, source, kept)
@@ -111,6 +113,14 @@ class Problem:
         if solution.noise.warning:
             warnings.warn(solution.noise.warning, AddcompWarning, stacklevel=5)
         return Result(model, solution, sample)
+
+
+def _with_ties(source: InMemory, terms: Terms) -> InMemory:
+    """Number the values of the curves' variables that have few, once for all passes."""
+    if len(source.rows) <= QUANTILES:
+        return source
+    variables = {term.variables[0] for term in (terms.target, *terms.smooths) if len(term.variables) == 1}
+    return replace(source, rows=source.rows.with_ties(variables, source.each))
 
 
 @cache
@@ -168,7 +178,9 @@ def _has_residuals(source: InMemory, model: Model, sample: Sample, roles: list[F
         return False
     if _roles(rows) != roles or not all(np.isfinite(column.sum()) for column in rows.numeric):
         return False
-    return np.array_equal(rows.response - predictions(model, source), sample.residuals)
+    return np.array_equal(
+        rows.response - predictions(model, _with_ties(source, model.layout.terms)), sample.residuals
+    )
 
 
 def _roles(rows: Rows) -> list[Fingerprint]:

@@ -249,6 +249,8 @@ def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
         adjustment.tallies[level],
         given,
         own_variances=noise.independent is not None and not adjustment.layout.terms.random,
+        inverse=adjustment.spaces[level].inverse,
+        known=adjustment.known[level],
     )
 
 

@@ -92,9 +92,8 @@ def test_draws_have_the_posterior_mean_and_variance(corner, by_degree):
     cuts, random = np.tile([-4.0, corner], (3, 1)), np.random.default_rng(0)
     _, mean, variance = enumerated(x, y, precision, edges, cuts, by_degree)
     forward = recursive(x, edges, pieces, cuts, by_degree)[3]
-    draws = pieces.sample(
-        forward, by_degree, random.random((20_000, 2)), random.standard_normal((20_000, 2, 5))
-    )
+    numbers = np.column_stack([random.random(40_009), random.standard_normal((40_009, 5))])
+    pieces.sample(forward, by_degree, numbers, 0, draws := np.zeros((20_000, 2, 4)))
     values = Basis.piecewise(edges, 3).evaluate(x, draws.reshape(20_000, -1).T)
     assert np.abs((values.mean(1) - mean) / np.sqrt(variance)).max() < 0.05
     np.testing.assert_allclose(values.var(1), variance, rtol=0.08)

@@ -57,7 +57,7 @@ def test_staircases_are_weighed_by_bayes_rule(monkeypatch):
     broken = weights @ np.any(cuts & ~points.in_tail(STARTS[1:-1]), axis=1)
     assert broken < 1 - flat - 0.01
     assert found.kinds == pytest.approx((flat, 0, broken), abs=1e-4)
-    draws = found.sample(20_000, np.random.default_rng(0))
+    draws = found.sample(20_000)
     np.testing.assert_allclose(draws[:, :, 0].mean(0), weights @ curves, atol=0.01)
 
 
@@ -133,7 +133,7 @@ def test_the_mixed_error_follows_the_law_of_total_variance(weight, target_of):
         noise = projection.variance * error.smoother @ projection.information @ error.smoother.T
         return np.diag(X @ (noise + error.rest) @ X.T) + sum((each(x) ** 2).sum(1) for each in error.others)
 
-    draws = average.basis.evaluate(x, average.draws(256))
+    draws = average.basis.evaluate(x, average.draws(error.draws_for(weight)))
     draws -= np.average(draws, axis=0, weights=points.precision)
     estimated, known = (
         projection.variance * np.linalg.inv(information + np.diag(target.penalty))

@@ -7,6 +7,7 @@ from scipy.interpolate import BSpline
 
 from addcomp._kernels.moments import SUBCELLS, Design
 from addcomp.design.basis import Basis
+from addcomp.inputs.ties import Tied
 
 EDGES = np.array([0, 0.1, 0.35, 0.4, 0.8, 1])
 
@@ -33,19 +34,29 @@ def products(left, right):
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
 
 
-@pytest.fixture(params=[(1, 0), (2, 1), (1024, 2), (1025, 3), (2500, 1)], ids=str)
+@pytest.fixture(
+    params=[(1, 0, 0), (2, 1, 0), (1024, 2, 0), (1025, 3, 0), (2500, 1, 0), (2500, 2, 9), (2500, 3, 60)],
+    ids=str,
+)
 def case(request):
-    """A design with every kind of term, its dense matrix, its first variable and factor, and weights."""
-    rows, degree = request.param
+    """A design with every kind of term, its dense matrix, its first variable and factor, and weights.
+
+    With 9 steps to each variable all curves are summed by value. With 60, a Gram matrix has no room for all.
+    """
+    rows, degree, steps = request.param
     random = np.random.default_rng(rows)
-    x, a, b, weights = random.uniform(size=(rows, 4)).T  # Strided columns.
+    table = random.uniform(size=(rows, 4))
+    table[:, :3] = np.rint(table[:, :3] * steps) / steps if steps else table[:, :3]
+    x, a, b, weights = table.T  # Strided columns.
     x[:2], codes = [0, 1][:rows], random.integers(3, size=rows, dtype=np.int32)
-    levels, basis, design = np.eye(3)[codes], Basis.splines(EDGES), Design(rows, 6)
-    design.add_smooth([basis], [x], codes, 3)
-    design.add_smooth([Basis.piecewise(EDGES, degree)], [a], None, 1)
-    design.add_smooth([Basis.splines(EDGES, periodic=True)], [5 * b - 2], None, 1)
-    design.add_smooth([basis, basis], [a, b], None, 1)
+    levels, basis, design, phase = np.eye(3)[codes], Basis.splines(EDGES), Design(rows, 8), 5 * b - 2
+    design.add_smooth([basis], [x], codes, 3, Tied.of(x))
+    design.add_smooth([Basis.piecewise(EDGES, degree)], [a], None, 1, Tied.of(a))
+    design.add_smooth([Basis.splines(EDGES, periodic=True)], [phase], None, 1, Tied.of(phase))
+    design.add_smooth([basis, basis], [a, b], None, 1, Tied.of(a))
     design.add_levels(codes, 3, a, 0.5, 2.0)
+    design.add_levels(codes[::-1], 3, None, 0.0, 0.5)
+    design.add_dense([(x, 0.0, 1.0), (a, 0.0, 2.0), (weights, 1.0, 1.0)])
     design.add_dense([(None, 0.0, 1.0), (b, 1.0, 3.0)])
     smooths = [
         products(levels, splines(x)),
@@ -53,13 +64,21 @@ def case(request):
         cycle(5 * b - 2),
         products(splines(a), splines(b)),
     ]
-    dense = np.column_stack([*smooths, levels * (2 * a - 1)[:, None], np.ones(rows), 3 * (b - 1)])
+    linear = [levels * (2 * a - 1)[:, None], levels[::-1] / 2, x, 2 * a, weights - 1]
+    dense = np.column_stack([*smooths, *linear, np.ones(rows), 3 * (b - 1)])
     return design, dense, x, codes, weights.copy()
 
 
 def test_the_gram_matrix(case):
     design, dense, _, _, weights = case
     assert_allclose(design.gram(weights), dense.T * weights @ dense, atol=1e-10)
+
+
+def test_spare_columns_leave_the_rest_of_the_gram_matrix_as_it_is(case):
+    design, dense, _, _, weights = case
+    gram = design.gram(weights, spare=2)
+    assert_allclose(gram[:-2, :-2], dense[:, :-2].T * weights @ dense[:, :-2], atol=1e-10)
+    assert not gram[-2:].any()
 
 
 def test_the_products_of_neighbouring_rows(case):
@@ -91,7 +110,7 @@ def test_the_tallies_of_the_residuals(case):
     tallies = [w**0, w, w * e, w * e**2, (w * e) ** 2, (w * e**2) ** 2, w * u, w**2, w**2 * e, (w * r) ** 2]
     members, sums = np.eye(15 * SUBCELLS)[subcell], np.array([w, w * e, (w * e) ** 2, w * r])
     assert_allclose(design.subcells(), subcell)
-    assert_allclose(table[:, :10].T, tallies @ members, atol=1e-9)
+    assert_allclose(table, tallies @ members, atol=1e-9)
     assert_allclose(totals[0].T, sums @ members, atol=1e-9)
     assert_allclose([each.sum(0) for each in totals], [sums.sum(1)] * len(totals))
     assert_allclose(by_column, dense.T @ (w * e**2), atol=1e-9)

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import addcomp
+from addcomp._kernels import variance_levels
 from addcomp._kernels.keys import group_tallies
-from addcomp.noise import ties, time_series, variance
+from addcomp.noise import ties, time_series
 from addcomp.noise.pairs import GroupTallies
 from addcomp.noise.spectrum import Spectrum
 
@@ -199,8 +200,8 @@ def test_the_spectrum_gives_both_variances_and_rho_though_slow_waves_are_gone(ke
 @pytest.mark.parametrize("direction", [1, -1])
 def test_a_drifting_variance_is_followed_between_its_steps(direction):
     truth, rows = np.exp(direction * np.linspace(-1, 1, 200)), np.full(200, 4.0)
-    runs = variance._Runs(rows, rows.cumsum(), rows, rows * truth, rows * truth, 3 * rows * truth**2)
-    assert_allclose(variance._levels(runs, truth.mean()), truth, rtol=0.12)
+    runs = np.column_stack([rows, rows.cumsum(), rows, rows * truth, rows * truth, 3 * rows * truth**2])
+    assert_allclose(variance_levels.levels(runs, truth.mean()), truth, rtol=0.12)
 
 
 @pytest.mark.parametrize("shared", [0.0, 0.3])

@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from addcomp._kernels.moments import SUBCELLS
+from addcomp._kernels.ridge import AMPLITUDES
 from addcomp.design.columns import Block, Columns, Kind
 from addcomp.projection import exposure, features, shrinking
 from addcomp.projection.joint import Joint
@@ -49,7 +50,7 @@ def test_truncation_minimises_cp_and_keeps_the_variance_of_the_full_model(seed):
 def test_shrinking_orthogonal_waves_gives_their_posterior_mean(seed):
     design, z, gram = problem(seed, orthogonal=True)
     left, shape = ROWS - 1 - CURVE, np.arange(1.0, OTHER) ** -shrinking.ORDER
-    priors = np.geomspace(shrinking.LEAST / left, 1 / shape[-1], len(shrinking.AMPLITUDES))[:, None] * shape
+    priors = np.geomspace(shrinking.LEAST / left, 1 / shape[-1], AMPLITUDES)[:, None] * shape
     plain = (z @ design / ROWS)[1:OTHER]
     weights = softmax(stats.norm.logpdf(plain, scale=np.sqrt(priors + 1 / ROWS)).sum(1))
     joint = shrinking.Shrinking(known=1.0).fit(COLUMNS, gram, ROWS)

@@ -2,20 +2,34 @@ from collections.abc import Sequence
 
 from addcomp.arrays import Codes, Floats, Indices
 from addcomp.design.basis import Basis
+from addcomp.inputs.ties import Tied
 
 SUBCELLS: int
+MOST_VALUES: int
+
+def guide(edges: Floats) -> tuple[object, ...]: ...
 
 class Design:
     def __init__(self, rows: int, terms: int) -> None: ...
     def add_smooth(
-        self, bases: Sequence[Basis], variables: Sequence[Floats], codes: Codes | None, levels: int
+        self,
+        bases: Sequence[Basis],
+        variables: Sequence[Floats],
+        codes: Codes | None,
+        levels: int,
+        tied: Tied | None = ...,
     ) -> None: ...
     def add_levels(
         self, codes: Codes, levels: int, variable: Floats | None, centre: float, scale: float
     ) -> None: ...
     def add_dense(self, variables: Sequence[tuple[Floats | None, float, float]]) -> None: ...
     def gram(
-        self, weights: Floats, lagged: bool = ..., combination: Floats | None = ..., e: Floats | None = ...
+        self,
+        weights: Floats,
+        lagged: bool = ...,
+        combination: Floats | None = ...,
+        e: Floats | None = ...,
+        spare: int = ...,
     ) -> Floats: ...
     def serial_gram(self, scale: Floats, links: Floats) -> Floats: ...
     def add_times(self, coefficients: Floats, out: Floats) -> None: ...

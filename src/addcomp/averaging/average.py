@@ -85,8 +85,7 @@ def _beside(target: Target, smooth: SmoothAverage) -> Target:
     """
     if not _follows_smooth(target):
         return target
-    gram = target.mean_squares * target.tallies.weight.sum()
-    shared = (gram - target.projection.information) @ (smooth.mean - target.pilot)
+    shared = (target.products - target.projection.information) @ (smooth.mean - target.pilot)
     return replace(target, pilot=target.pilot + target.regress(shared))
 
 

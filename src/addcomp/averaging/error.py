@@ -11,9 +11,9 @@ from addcomp.averaging.sides import lowered_at_cuts
 from addcomp.averaging.smooth import SmoothAverage
 from addcomp.design.piecewise import Piecewise
 from addcomp.estimate import Error
-from addcomp.linear_algebra import thin_root
+from addcomp.linear_algebra import plus_diagonal, thin_root
 from addcomp.projection.target import Target
-from addcomp.tolerances import RANK, TINY
+from addcomp.tolerances import RANK
 
 SMOOTH_BIAS, ROUGH_BIAS = 3.0, 2.2
 """Factors on the variance that a band allows for bias, for features too small to have been detected.
@@ -23,11 +23,8 @@ pieces, curves with given cuts, and selected models. At 1 the bands are Bayesian
 rough curves in simulations.
 """
 
-DRAWS = 256
-"""Curves drawn for a band, which gives its width to about 4%."""
-
-LEAST_COMPONENT = 1e-4
-"""The share of a drawn coefficient's variance that may be dropped, to keep a saved fit small."""
+DRAWS, FEWEST_DRAWS = 256, 64
+"""Curves drawn for a band, which gives its width to about 4%. Pieces of less weight need fewer for that."""
 
 
 def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Error:
@@ -39,17 +36,18 @@ def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Err
     """
     within, between = smooth.covariances
     projection, distance = target.projection, estimate - smooth.mean
-    smoother = within @ projection.weigh(np.eye(len(within))) * smooth.tempering
-    noise = within @ projection.precision @ within * smooth.tempering
+    smoother = within @ projection.weighting * smooth.tempering
+    passed = smoother @ projection.information
+    noise = passed @ within
     expected = within - noise + between
     rough = distance.any() or target.basis.cuts
     allowance = ROUGH_BIAS * expected if rough else SMOOTH_BIAS * (within - noise) + between
     if not distance.any():  # A selected model's size at a cut needs the whole allowance.
         allowance = lowered_at_cuts(target, allowance, expected)
     if projection.added is not None:
-        passed = smoother @ projection.information
-        allowance = allowance + passed @ projection.added @ passed.T
-    return Error(smoother, allowance + np.outer(distance, distance))
+        passed = passed @ projection.added
+        allowance = allowance + passed @ passed.T
+    return Error(smoother, allowance + np.outer(distance, distance) if distance.any() else allowance)
 
 
 def mixture_error(
@@ -63,13 +61,19 @@ def mixture_error(
     """
     error = smooth_error(target, smooth, smooth.mean)
     pilot, added = pilot_covariances(target)
-    scatter = posterior_scatter(target, pieces) * np.sqrt(weight * (1 + ROUGH_BIAS) / 2)
+    scatter = posterior_scatter(target, pieces, draws_for(weight))
+    scatter *= np.sqrt(weight * (1 + ROUGH_BIAS) / 2)
     return Error(
         error.smoother * np.sqrt(1 - weight),
         error.rest * (1 - weight) + added * weight,
         (scatter, difference * np.sqrt(weight * (1 - weight))),
         passed_on=(pilot - added) * weight,
     )
+
+
+def draws_for(weight: float) -> int:
+    """Return the number of curves to draw from pieces of this `weight`."""
+    return max(round(DRAWS * float(np.sqrt(weight))), FEWEST_DRAWS)
 
 
 def pilot_covariances(target: Target) -> tuple[Floats, Floats]:
@@ -79,24 +83,15 @@ def pilot_covariances(target: Target) -> tuple[Floats, Floats]:
     is ``V L (I + L'V L)^-1 L'V``.
     """
     projection = target.projection
-    covariance = np.linalg.inv(projection.precision + np.diag(target.penalty / projection.variance))
-    gram = target.mean_squares * target.tallies.weight.sum()
-    lost = thin_root((gram - projection.information) / projection.variance, RANK)
+    covariance = np.linalg.inv(plus_diagonal(projection.precision, target.penalty / projection.variance))
+    lost = thin_root((target.products - projection.information) / projection.variance, RANK)
     cross = covariance @ lost
-    return covariance, cross @ np.linalg.solve(np.eye(lost.shape[1]) + lost.T @ cross, cross.T)
+    return covariance, cross @ np.linalg.solve(plus_diagonal(lost.T @ cross, 1.0), cross.T)
 
 
-def posterior_scatter(target: Target, pieces: PiecewiseAverage) -> Piecewise:
-    """Return functions whose products sum to the covariance of the pieces' draws, centred on the rows.
-
-    They come from a root of the correlations of the draws' coefficients, so that what is dropped matters
-    nowhere along the curve.
-    """
-    draws = pieces.draws(DRAWS)
-    deviations = (draws - draws.mean(1, keepdims=True)) / np.sqrt(draws.shape[1] - 1)
-    if len(deviations) <= DRAWS:
-        scale = np.linalg.norm(deviations, axis=1, keepdims=True) + TINY**0.5
-        scaled = deviations / scale
-        deviations = scale * thin_root(scaled @ scaled.T, LEAST_COMPONENT)
+def posterior_scatter(target: Target, pieces: PiecewiseAverage, count: int) -> Piecewise:
+    """Return functions whose products sum to the covariance of `count` draws, centred on the rows."""
+    draws = pieces.draws(count)
+    deviations = (draws - draws.mean(1, keepdims=True)) / np.sqrt(count - 1)
     totals = pieces.basis.totals(target.marginal.values, target.centring)
     return Piecewise.of(pieces.basis, deviations).shifted(-(totals @ deviations) / target.centring.sum())

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from addcomp.arrays import Floats
+from addcomp.linear_algebra import gram_root
 from addcomp.projection.target import Target
 from addcomp.tolerances import TINY
 
@@ -58,5 +59,7 @@ def with_more_noise(target: Target, added: Floats) -> Target:
     """
     raised = np.flatnonzero(added)
     columns = target.basis.evaluate(target.marginal.values[raised], target.span)
-    factor = target.regress(columns.T * np.sqrt(target.tallies.weight[target.filled] * added)[raised])
-    return replace(target, projection=replace(target.projection, added=factor @ factor.T))
+    columns *= np.sqrt(target.tallies.weight[target.filled] * added)[raised, None]
+    if len(columns) > columns.shape[1] / 2:  # Neighbouring sub-cells share their few splines.
+        columns = gram_root(columns.T @ columns)[0]
+    return replace(target, projection=replace(target.projection, added=target.regress(columns.T)))

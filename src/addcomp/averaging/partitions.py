@@ -6,8 +6,8 @@ priors on its Legendre coefficients. The kernel sums over all partitions by a fo
 recursion. Shapes are in terms of the I intervals between the edges.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import astuple, dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +46,22 @@ SPREAD = np.array([1.6, 1.1, 0.8])
 LEAST_PRIOR = 0.03
 """A prior with less posterior probability is left out of the mean, which saves its backward pass."""
 
+RANDOM_BLOCKS = 128, 32
+"""Blocks of random numbers for the draws, and the rows in each: one for each piece that is drawn."""
+
+_LOG_CONSTANT, _LOG_LINE = np.log(np.eye(DEGREE + 1)[:2] + TINY)
+
 
 class Sweep(NamedTuple):
-    """One prior's pass over the edges: its `messages`, shape (I + 1, 4), and its sum over partitions.
+    """One prior's `weight` and its number, with the `messages` of its forward pass, shape (I + 1, 4).
 
-    `log_sum` is the log of the sum of prior odds times likelihood. `log_degrees` has shape (4,).
+    `log_sum` is the log of the sum over partitions of prior odds times likelihood.
     """
 
+    weight: float
+    prior: int
     messages: Floats
     log_sum: float
-    log_degrees: Floats
 
 
 class Means(NamedTuple):
@@ -95,81 +101,108 @@ class Partitions:
         self.level_error, share = total**-0.5, points.precision / total
         y, smooth = ((each - share @ each) / self.level_error for each in (points.y, points.smooth))
         self._pieces = _all_pieces(points, starts, y, share, np.sqrt(mean_square * total) * SPREAD)
-        self._given = starts.searchsorted(list(points.cuts)), np.array(list(points.cuts.values()), np.intp)
-        self._tails = points.in_tail(starts)
-        place = points.place[starts]
-        self._intervals = len(starts) - 1
-        self._shares = np.concatenate([[1], (place[2:] - place[:-2]) / 2, [1]])
-        self._shares[self._given[0]] = TINY
+        self._points, self._starts = points, starts
+        place, rows = points.place[starts], points.rows[starts]
+        shares = np.ones(len(starts))
+        shares[1:-1] = (place[2:] - place[:-2]) / 2
         # The level after a jump has a flat prior, at the density of a normal as wide as curve plus noise.
         # That is the noise beside the jump where it is higher, or the prior would reward short pieces there.
-        noise = np.pad(np.diff(points.rows[starts]) / np.add.reduceat(share, starts[:-1]), 1)
-        noise = np.maximum(np.maximum(noise[:-1], noise[1:]), points.rows[-1])
-        self._log_level_density = -np.log(2 * np.pi * (mean_square * total + noise)) / 2
+        noise = np.zeros(len(starts) + 1)
+        noise[1:-1] = (rows[1:] - rows[:-1]) / np.add.reduceat(share, starts[:-1])
+        noise = np.maximum(np.maximum(noise[:-1], noise[1:]), rows[-1])
+        log_weights, rates, self._log_degrees = _as_arrays(tuple(PRIORS))
+        self._log_odds = np.log(shares)[:, None] + np.log(rates + TINY)[:, None]
+        for start, order in points.cuts.items():
+            edge = starts.searchsorted(start)
+            shares[edge], self._log_odds[:, edge] = 0, np.where(np.arange(2) == order, 0, np.log(TINY))
+        self._log_odds[:, :, 0] -= np.log(2 * np.pi * (mean_square * total + noise)) / 2
 
-        forward = [self._sweep(prior) for prior in PRIORS]
-        logs = np.array([sweep.log_sum for sweep in forward]) + [self._log_uncut(p) for p in PRIORS]
+        forward = [
+            self._pieces.sweep(*each, False) for each in zip(self._log_odds, self._log_degrees, strict=True)
+        ]
+        log_uncut = -np.log1p(np.outer(rates.sum(1), shares[1:-1])).sum(1)  # which normalises the odds
+        logs = log_weights + log_uncut + [log_sum for _, log_sum in forward]
         log_total = np.logaddexp.reduce(logs)
         smooth_log_likelihood = share @ (smooth * (y - smooth / 2)) + np.log(2 * np.pi) / 2
         self.log_evidence = float(log_total - smooth_log_likelihood)
-        weights = np.exp(logs - logs.max())
-        kept = np.flatnonzero(weights >= LEAST_PRIOR * weights.sum())
-        self._mixture = [(weights[i] / weights[kept].sum(), PRIORS[i], forward[i]) for i in kept]
-
-    def _log_uncut(self, prior: PartitionPrior) -> float:
-        """Return the log of the prior's weight times its probability of no cut, which normalises the odds."""
-        odds = (prior.jumps + prior.corners) * self._shares[1:-1]
-        return float(np.log(prior.weight) - np.log1p(odds).sum())
-
-    def _sweep(self, prior: PartitionPrior, *, backward: bool = False, unbroken: bool = False) -> Sweep:
-        """Sum over the partitions, or over the `unbroken`: those that jump only in a tail or where given."""
-        rates = np.log([prior.jumps + TINY, prior.corners + TINY])
-        log_odds, log_degrees = np.log(self._shares)[:, None] + rates, np.log(np.add(prior.degrees, TINY))
-        if unbroken:
-            log_odds[~self._tails, 0] = np.log(TINY)
-        log_odds[self._given] = 0
-        log_odds[:, 0] += self._log_level_density
-        return Sweep(*self._pieces.sweep(log_odds, log_degrees, backward), log_degrees)
+        weights = np.exp(logs - log_total).tolist()
+        kept = {prior: weight for prior, weight in enumerate(weights) if weight >= LEAST_PRIOR}
+        self._mixture = [Sweep(each / sum(kept.values()), i, *forward[i]) for i, each in kept.items()]
 
     @cached_property
     def means(self) -> Means:
         """The posterior means. Each interval's weights are scaled to sum to 1, as corners are approximate."""
-        powers, cuts, edf = np.zeros((self._intervals, DEGREE + 1)), np.zeros((self._intervals + 1, 2)), 0.0
-        for weight, prior, forward in self._mixture:
-            backward = self._sweep(prior, backward=True)
+        powers, cuts, edf = (
+            np.zeros((len(self._starts) - 1, DEGREE + 1)),
+            np.zeros((len(self._starts), 2)),
+            0.0,
+        )
+        for weight, prior, forward, log_sum in self._mixture:
+            backward = self._pieces.sweep(self._log_odds[prior], self._log_degrees[prior], True)[0]
             sums, mass, cut_sums, parameters = self._pieces.average(
-                forward.messages, backward.messages, forward.log_degrees, forward.log_sum
+                forward, backward, self._log_degrees[prior], log_sum
             )
-            mass = np.maximum(mass, TINY)[:, None]
-            powers += weight * sums / mass
-            cuts[:-1] += weight * cut_sums[:-1] / mass
-            edf += weight * (parameters / mass.mean() - 1)
+            scale = (weight / (mass + TINY))[:, None]
+            powers += scale * sums
+            cuts[:-1] += scale * cut_sums[:-1]
+            edf += weight * (parameters * len(mass) / (mass.sum() + TINY) - 1)
         return Means(powers * self.level_error, cuts[:, 0], cuts[:, 1], edf)
 
     @property
     def kinds(self) -> Kinds:
-        """The probabilities of one constant, of one line, and of a jump: ratios of sums over partitions."""
-        uncut = [PartitionPrior(1, 0, 0, degrees) for degrees in ((1, 0, 0, 0), (0, 1, 0, 0))]
-        single, total = (
-            np.array([self._sweep(prior).log_sum for prior in uncut]),
-            np.zeros(len(Kinds._fields)),
-        )
-        for weight, prior, forward in self._mixture:
-            unbroken = self._sweep(prior, unbroken=True) if prior.jumps else forward
-            logs = np.append(single + (len(self._given[0]) + 1) * forward.log_degrees[:2], unbroken.log_sum)
-            flat, linear, no_jump = np.exp(np.minimum(logs - forward.log_sum, 0))
-            total += weight * np.array([flat, linear, 1 - no_jump])
-        return Kinds(*total.tolist())
+        """The probabilities of one constant, of one line, and of a jump: ratios of sums over partitions.
 
-    def sample(self, count: int, random: np.random.Generator) -> Floats:
-        """Return about `count` curves from the posterior, as `Means.powers`; shape (draws, I, 4)."""
-        draws = []
-        for weight, _, forward in self._mixture:
-            shape = (round(count * weight), self._intervals)
-            # A piece takes a normal draw for each coefficient, and one for the value that it meets.
-            uniform, normal = random.random(shape), random.standard_normal((*shape, DEGREE + 2))
-            draws.append(self._pieces.sample(forward.messages, forward.log_degrees, uniform, normal))
-        return np.asarray(np.concatenate(draws) * self.level_error)
+        A jump in a tail, or where the user gave one, does not count.
+        """
+        free = np.ones((len(self._starts), 1))
+        free[self._starts.searchsorted(list(self._points.cuts))] = 0
+        uncut = self._log_odds[0] + free * np.log(TINY)
+        no_jumps = free * ~self._points.in_tail(self._starts)[:, None] * [np.log(TINY), 0]
+        single, total = (
+            [self._pieces.sweep(uncut, each, False)[1] for each in (_LOG_CONSTANT, _LOG_LINE)],
+            0.0,
+        )
+        for weight, prior, _, log_sum in self._mixture:
+            degrees, unbroken = self._log_degrees[prior], log_sum
+            if PRIORS[prior].jumps:
+                unbroken = self._pieces.sweep(self._log_odds[prior] + no_jumps, degrees, False)[1]
+            logs = np.array([*(single + (len(self._points.cuts) + 1) * degrees[:2]), unbroken])
+            total = total + weight * np.exp(np.minimum(logs - log_sum, 0))
+        flat, linear, no_jump = np.asarray(total).tolist()
+        return Kinds(flat, linear, max(1 - no_jump, 0.0))
+
+    def sample(self, count: int) -> Floats:
+        """Return `count` curves from the posterior, as `Means.powers`, always the same; (count, I, 4)."""
+        curves, first, reached = np.zeros((count, len(self._starts) - 1, DEGREE + 1)), 0, 0.0
+        for weight, prior, forward, _ in self._mixture:
+            reached += weight
+            last = round(count * reached)
+            self._pieces.sample(
+                forward, self._log_degrees[prior], _random_numbers(), first, curves[first:last]
+            )
+            first = last
+        return curves * self.level_error
+
+
+@cache
+def _as_arrays(priors: tuple[PartitionPrior, ...]) -> tuple[Floats, Floats, Floats]:
+    """Return the log weights, the rates of jumps and corners, and the degrees' log probabilities."""
+    weights, jumps, corners, degrees = (np.array(each) for each in zip(*map(astuple, priors), strict=True))
+    return np.log(weights), np.column_stack([jumps, corners]), np.log(degrees + TINY)
+
+
+@cache
+def _random_numbers() -> Floats:
+    """Return rows of a uniform number, and normal ones for a piece's coefficients and the value it meets.
+
+    All fits use the same numbers, and would share any chance excess in their variance. So within each block
+    the uniform ones are stratified, and the normal ones have mean 0 and covariance I exactly.
+    """
+    random, size = np.random.default_rng(0), RANDOM_BLOCKS[1]
+    uniform = (random.random(RANDOM_BLOCKS).argsort(1) + random.random(RANDOM_BLOCKS)) / size
+    normal = random.standard_normal((*RANDOM_BLOCKS, DEGREE + 2))
+    left, _, right = np.linalg.svd(normal - normal.mean(1, keepdims=True), full_matrices=False)
+    return np.dstack([uniform, left @ right * np.sqrt(size)]).reshape(-1, DEGREE + 3)
 
 
 def _all_pieces(points: Points, starts: Indices, y: Floats, precision: Floats, spread: Floats) -> Pieces:

@@ -44,10 +44,12 @@ class PiecewiseAverage:
         """Cubics on each interval."""
         return Basis.piecewise(self.points.edges[self.starts], DEGREE)
 
-    @property
+    @cached_property
     def open(self) -> NDArray[np.bool_]:
         """Whether a cut may be reported at each edge: it is neither given nor in a tail; (I + 1,)."""
-        return ~(self.points.in_tail(self.starts) | np.isin(self.starts, list(self.points.cuts)))
+        return np.asarray(
+            ~self.points.in_tail(self.starts) & (self.starts[:, None] != list(self.points.cuts)).all(1)
+        )
 
     def break_probabilities(self) -> Floats:
         """Return the probability at each edge of a jump, or half that of a cliff's corner; (I + 1,).
@@ -97,8 +99,8 @@ class PiecewiseAverage:
         return curve + Piecewise.of(Basis.piecewise(knots, 1), ramps)
 
     def draws(self, count: int) -> Floats:
-        """Return the coefficients of about `count` posterior curves, with a fixed seed; (4 I, draws)."""
-        powers = self.posterior.sample(count, np.random.default_rng(0))
+        """Return the coefficients of `count` posterior curves, with a fixed seed; (4 I, draws)."""
+        powers = self.posterior.sample(count)
         return self._without_unlikely_steps(powers).reshape(-1, self.basis.size).T
 
     @property
@@ -135,4 +137,4 @@ def piecewise_average(points: Points, mean_square: float, occam_penalty: float) 
 
 def _steps(powers: Floats) -> Floats:
     """Return the step at each inner edge, from shape (..., I, 4) to (..., I - 1)."""
-    return np.asarray(powers[..., 1:, 0] - powers[..., :-1, :].sum(-1))
+    return np.asarray(powers[..., 1:, 0] - (powers @ np.ones(DEGREE + 1))[..., :-1])

@@ -104,7 +104,8 @@ def dictionary(target: Target) -> tuple[Floats, Priors]:
         count, walk = min(count, _sines_across_gaps(target)), _random_walk(target)
     median = skewed_median(target)
     functions = basis.interpolate(lambda x: _functions(target, x, count, median))
-    return np.hstack([functions, walk]), _priors(count, median is not None, walk.shape[1])
+    functions = np.hstack([functions, walk]) if walk.size else functions
+    return functions, _priors(count, median is not None, walk.shape[1])
 
 
 def cycles(u: Floats, count: int) -> Floats:

@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from addcomp._kernels.diagonalise import by_candidate
 from addcomp.arrays import Floats
-from addcomp.averaging.candidates import Alone, AroundLine, Directions
+from addcomp.averaging.candidates import Candidates, Functions
 from addcomp.averaging.finding import Kinds
 from addcomp.averaging.priors import AROUND_LINE, FLAT, Priors, dictionary
 from addcomp.averaging.sides import Free, free_columns, sided_dictionary
 from addcomp.projection.target import Target
-from addcomp.tolerances import NEGLIGIBLE
 
 AMPLITUDES = 14
 """Prior mean squares at which each prior is tried: enough for steps of a factor of 2 to 3 in most fits."""
@@ -29,9 +27,12 @@ MOST_INFLATION = 1000.0
 RESOLUTION = 1e13
 """The largest ratio of the curve's mean square to its estimate's variance that doubles can weigh."""
 
+LEAST_WEIGHT = 1e-6
+"""Candidates with less are left out of the covariances. All together hold under a thousandth."""
+
 
 class Weights(NamedTuple):
-    """Probabilities of the zero curve, and of each candidate alone and around a line, shape (A, K)."""
+    """Probabilities of the zero curve, and of each candidate alone and around a line, shape (K, A)."""
 
     flat: float
     alone: Floats
@@ -65,7 +66,7 @@ class SmoothAverage:
         self.mean_square = float(target.pilot @ target.mean_squares @ target.pilot + 2**2 * noise)
         self.tempering = min(1.0, RESOLUTION * noise / self.mean_square)
         precision = self.tempering * projection.precision
-        score = self.tempering * projection.weigh(projection.score)
+        score = self.tempering * (projection.weighting @ projection.score)
 
         self._free, self._cut = None, bool(target.basis.cuts)
         if target.basis.cuts or (steps and target.basis.jumps):
@@ -73,47 +74,34 @@ class SmoothAverage:
             self._free = Free.of(columns, precision, score, self.mean_square + projection.variance)
             precision, score = self._free.precision, self._free.score
 
-        functions, priors = sided_dictionary(target) if target.basis.cuts else dictionary(target)
-        functions = target.coordinates(functions)
-        self._directions = Directions.of(functions, priors, target.mean_squares, precision, score)
-        noise /= self.tempering
+        coefficients, priors = sided_dictionary(target) if target.basis.cuts else dictionary(target)
+        functions = Functions.of(target.coordinates(coefficients), target.mean_squares)
+        self._line = line = functions.line
+        noise, line_precision = noise / self.tempering, float(line @ precision @ line)
         if not self._cut:  # There the line is free, and its precision says nothing.
-            line = self._directions.line
-            noise = 1 / max(float(line @ precision @ line), 1 / (MOST_INFLATION * noise))
+            noise = 1 / max(line_precision, 1 / (MOST_INFLATION * noise))
             self.mean_square = max(self.mean_square, 2**2 * noise)
         grid = amplitudes(noise, self.mean_square, projection.variance)
-        self._alone = Alone.of(self._directions, grid)
-        self._around = AroundLine.of(self._directions, self._alone, precision, score, self.mean_square)
+        self._solved = functions.solved(priors, precision, score, grid)
+        each = Candidates.of(self._solved, line_precision, float(line @ score), self.mean_square)
+        self._candidates = each
 
-        prior = _prior_weights(priors, periodic=self._periodic)
-        self.weights, log_evidence = _posterior_weights(prior, self._alone, self._around)
-        self.mean, self.edf = self._mean(), self._edf()
+        self.weights, log_evidence = _posterior_weights(_prior_weights(priors, periodic=self._periodic), each)
+        both, slopes = self.weights.alone + self.weights.around, self.weights.around * each.slope
+        # A candidate's mean is U V g alone, and U V (g - c q) + c l around the line.
+        self.mean = self._bound_mean = self._solved.combination(both, -slopes) + slopes.sum() * line
+        self.edf = float(np.vdot(both, each.edf) + np.vdot(self.weights.around, each.added_edf))
         self.occam_penalty = float(self.mean @ (score - precision @ self.mean / 2) - log_evidence)
         if self._free is not None:
             self.mean, self.edf = self._free.mean(self.mean), self.edf + self._free.edf
             self.occam_penalty += self._free.occam_penalty
 
-    def _mean_variance(self, factors: Floats) -> Floats:
-        """Return the sum over amplitudes of `factors` (A, K) times v, shape (m,)."""
-        return np.asarray((factors[:, self._directions.prior] * self._alone.variance).sum(0))
-
-    def _mean(self) -> Floats:
-        """Return the weighted sum of ``U v g`` for candidates alone and ``U v (g - c q) + c l`` around l."""
-        directions, slopes = self._directions, self.weights.around * self._around.slope
-        t = self._mean_variance(self.weights.alone + self.weights.around) * directions.score
-        t -= self._mean_variance(slopes) * self._around.cross
-        return np.asarray(directions.vectors @ t + slopes.sum() * directions.line)
-
-    def _edf(self) -> float:
-        _, alone, around = self.weights
-        return float(np.vdot(alone + around, self._alone.edf) + np.vdot(around, self._around.added_edf))
-
     @property
     def kinds(self) -> Kinds:
         """The probabilities of nearly flat and of nearly straight curves."""
         flat, alone, around = self.weights
-        faint = self._alone.edf < FAINT
-        lines = 0.0 if self._periodic else alone[:, 0] @ ~faint[:, 0]
+        faint = self._candidates.edf < FAINT
+        lines = 0.0 if self._periodic else alone[0] @ ~faint[0]
         if self._cut:  # every candidate has a line on each side
             return Kinds(0.0, float(flat + (alone + around)[faint].sum()), 0.0)
         return Kinds(float(flat + alone[faint].sum()), float(lines + around[faint].sum()), 0.0)
@@ -122,25 +110,25 @@ class SmoothAverage:
     def covariances(self) -> tuple[Floats, Floats]:
         """The mean of the candidates' posterior covariances, and the covariance of their means; (p, p).
 
-        A candidate alone has covariance ``U diag(v) U'``. Around a line its mean moves by ``c r`` and
-        its covariance by ``w r r'``, where ``r = l - U v q``.
+        A candidate alone has covariance ``U V U'``. Around a line its mean moves by ``c r`` and
+        its covariance by ``w r r'``, where ``r = l - U V q``.
         """
-        flat, alone, around = self.weights
-        vectors, g = self._directions.vectors, self._directions.score
-        plain, lined = alone > NEGLIGIBLE, around > NEGLIGIBLE
-        r = self._directions.line - self._shrunk(self._around.cross)[lined]
-        within = vectors * self._mean_variance(alone + around) @ vectors.T
-        within += r.T * (around * self._around.slope_variance)[lined] @ r
-        means = self._shrunk(g)
-        lined_means = means[lined] + self._around.slope[lined][:, None] * r
-        deviations = np.vstack([np.zeros_like(self.mean), means[plain], lined_means]) - self._mean()
-        between = deviations.T * np.concatenate([[flat], alone[plain], around[lined]]) @ deviations
+        (flat, alone, around), each = self.weights, self._candidates
+        live = alone + around > LEAST_WEIGHT
+        within, means, crossed = self._solved.posteriors((alone + around) * live)
+        alone, around, r = alone[live], around[live], self._line - crossed
+        # Between its two centres a prior's mean varies along r alone.
+        share, slope = around / (alone + around), each.slope[live]
+        along = r * np.sqrt(around * each.slope_variance[live])[:, None]
+        deviations = np.vstack(
+            [
+                np.sqrt(flat) * self._bound_mean,
+                (means + (share * slope)[:, None] * r - self._bound_mean) * np.sqrt(alone + around)[:, None],
+                r * (slope * np.sqrt(alone * share))[:, None],
+            ]
+        )
+        within, between = within + along.T @ along, deviations.T @ deviations
         return (within, between) if self._free is None else self._free.covariances(within, between)
-
-    def _shrunk(self, scores: Floats) -> Floats:
-        """Return ``U v scores`` for each candidate, shape (A, K, p)."""
-        directions = self._directions
-        return by_candidate(directions.vectors, directions.starts, self._alone.variance * scores)
 
 
 def amplitudes(noise: float, mean_square: float, variance: float) -> Floats:
@@ -155,19 +143,19 @@ def amplitudes(noise: float, mean_square: float, variance: float) -> Floats:
 
 
 def _prior_weights(priors: Priors, *, periodic: bool) -> Weights:
-    """Share the `priors`' weights (K,) among amplitudes and centres; the arrays have shape (1, K)."""
+    """Share the `priors`' weights (K,) among amplitudes and centres; the arrays have shape (K, 1)."""
     total = priors.weights.sum() + FLAT
-    each = priors.weights[None] / (total * AMPLITUDES)
-    around = each * np.where(np.diff(priors.bounds) == 1, *AROUND_LINE) * (not periodic)
-    around[:, 0] = 0  # the first prior is the line itself
+    each = priors.weights[:, None] / (total * AMPLITUDES)
+    around = each * np.where(np.diff(priors.bounds) == 1, *AROUND_LINE)[:, None] * (not periodic)
+    around[0] = 0  # the first prior is the line itself
     return Weights(FLAT / total, each - around, around)
 
 
-def _posterior_weights(prior: Weights, alone: Alone, around: AroundLine) -> tuple[Weights, float]:
+def _posterior_weights(prior: Weights, each: Candidates) -> tuple[Weights, float]:
     """Return prior times evidence over its sum, and the log of that sum: the mixture's log evidence."""
-    possible = np.where(prior.around > 0, around.log_evidence, -np.inf)
-    top = max(alone.log_evidence.max(), possible.max(), 0.0)
+    possible = np.where(prior.around > 0, each.log_evidence + each.added_evidence, -np.inf)
+    top = max(each.log_evidence.max(), possible.max(), 0.0)
     flat = prior.flat * np.exp(-top)
-    plain, lined = prior.alone * np.exp(alone.log_evidence - top), prior.around * np.exp(possible - top)
+    plain, lined = prior.alone * np.exp(each.log_evidence - top), prior.around * np.exp(possible - top)
     total = flat + plain.sum() + lined.sum()
     return Weights(float(flat / total), plain / total, lined / total), float(top + np.log(total))

@@ -7,6 +7,7 @@ standard normal z and ``w_j = j pi / 2``. The sines vanish at -1/2 and 3/2, whic
 
 import numpy as np
 
+from addcomp._kernels.cells import harmonics
 from addcomp.arrays import Floats
 
 CUTOFF = 4.2
@@ -29,9 +30,7 @@ def frequencies(count: int) -> Floats:
 
 def sines(scales: Floats, count: int) -> Floats:
     """Return `count` sines of each column of `scales`, shape (points, columns * count)."""
-    # Powers of a complex number are much quicker than as many sines.
-    turn = np.exp(0.5j * np.pi * (scales[:, :, None] + 0.5))
-    return np.asarray(turn.repeat(count, 2).cumprod(2).imag.reshape(len(scales), -1))
+    return harmonics(np.pi / 2 * (scales + 0.5), count)
 
 
 def sines_for(length: float) -> int:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dgbsv
 
-from addcomp._kernels.cells import combine, locate, spline_pieces
+from addcomp._kernels.cells import combine, interpolate, locate, spline_pieces
+from addcomp._kernels.moments import guide
 from addcomp.arrays import Floats, Indices
 
 
@@ -43,7 +43,7 @@ class Basis:
         local = np.tile(np.diag((np.arange(4) <= degree).astype(np.float64)), (cells, 1, 1))
         return cls(edges, local, degree + 1, cells * (degree + 1), periodic)
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """The number of cells."""
         return len(self.edges) - 1
@@ -57,6 +57,11 @@ class Basis:
     def by_power(self) -> Floats:
         """`local` with the powers before the functions, as the row kernels read it."""
         return np.ascontiguousarray(self.local.transpose(0, 2, 1))
+
+    @cached_property
+    def guide(self) -> tuple[object, ...]:
+        """How the row kernels find a value's cell."""
+        return guide(self.edges)
 
     @cached_property
     def constant(self) -> Floats:
@@ -107,18 +112,9 @@ class Basis:
         if self.periodic:
             points = self.edges[:-1]
             return self.fold @ np.linalg.solve(self.evaluate(points, self.fold), functions(points))
-        coefficients: Floats = dgbsv(3, 3, self._collocation, functions(self.centres))[2]
+        coefficients = np.array(functions(self.centres), np.float64, order="C")
+        interpolate(*self._alive(self.centres, 0), coefficients)
         return coefficients
-
-    @cached_property
-    def _collocation(self) -> Floats:
-        """The splines' values at their centres, in LAPACK's band storage."""
-        cell, values = self._alive(self.centres, 0)
-        columns = self._columns(cell)
-        band = np.zeros((10, self.size))
-        rows = 6 + np.arange(self.size)[:, None] - columns
-        band[rows, columns] = values
-        return band
 
     def _columns(self, cell: Indices) -> Indices:
         # Below degree 3 a cell's spare functions are zero, so any valid column serves for them.

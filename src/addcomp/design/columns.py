@@ -58,7 +58,7 @@ class Block:
         optional[: self.required] = False
         return optional
 
-    @property
+    @cached_property
     def raw(self) -> slice:
         """The raw columns."""
         return slice(self.start, self.start + len(self.matrix))
@@ -112,7 +112,7 @@ class Columns:
         """The model columns of each curve."""
         return self.slices[len(self.others) :]
 
-    @property
+    @cached_property
     def nuisance_size(self) -> int:
         """The number of columns before the target's."""
         return int(self.curve_slices[0].start)
@@ -195,7 +195,9 @@ def _with_bulk_line(
         return matrix, frequency
     if np.abs(matrix[len(matrix) // 2, 0]) < OFF_CENTRE:
         return matrix, frequency
-    return np.insert(matrix[:, :-1], 1, np.linspace(-1, 1, len(matrix)), 1), np.insert(frequency[:-1], 1, 0.5)
+    line = np.arange(len(matrix))[:, None] * (2 / (len(matrix) - 1)) - 1
+    columns = np.concatenate([matrix[:, :1], line, matrix[:, 1:-1]], 1)
+    return columns, np.concatenate([frequency[:1], [0.5], frequency[1:-1]])
 
 
 def centred(matrix: Floats, totals: Floats) -> Floats:
@@ -227,7 +229,7 @@ def smooth_columns(
         matrix, frequency = _waves(basis.cells, basis.periodic)
         if not basis.periodic:
             matrix = matrix.copy()
-            matrix[:, 1] = (basis.centres - basis.edges[0]) / (basis.edges[-1] - basis.edges[0]) * 2 - 1
+            matrix[:, 1] = _line(basis)
         if basis.cuts:
             return cut_columns(term, basis, matrix[:, 1:], frequency[1:] * (term.df is None))
         size = min(count, term.k or count, count if term.df is None else term.df + 1)
@@ -245,6 +247,29 @@ def smooth_columns(
                 order = order[(across[order] > 0) | (order == 0)]
         matrix, frequency = np.asarray(np.kron(matrix, other)[:, order], np.float64), both[order]
     return matrix[:, 1:], frequency[1:] * (term.df is None)
+
+
+def wave_coordinates(basis: Basis) -> Floats:
+    """Return the inverse, up to a constant, of all the `smooth_columns` of splines without a period or cuts.
+
+    Only their line depends on the knots, so it is a rank-one update of an inverse that is kept.
+    """
+    inverse = _inverse_waves(basis.cells)
+    line = inverse @ _line(basis)
+    line[0] -= 1
+    return np.asarray(inverse - line[:, None] * (inverse[0] / (1 + line[0])))
+
+
+def _line(basis: Basis) -> Floats:
+    """Return the spline coefficients of x, scaled to run from -1 to 1."""
+    return np.asarray((basis.centres - basis.edges[0]) / (basis.edges[-1] - basis.edges[0]) * 2 - 1)
+
+
+@lru_cache(maxsize=8)
+def _inverse_waves(cells: int) -> Floats:
+    matrix = _waves(cells, False)[0].copy()
+    matrix[:, 1] = np.linspace(-1, 1, len(matrix))
+    return np.asarray(np.linalg.inv(matrix)[1:])
 
 
 @lru_cache(maxsize=64)

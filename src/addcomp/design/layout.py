@@ -51,7 +51,7 @@ class Layout:
                 "Lower k or df, or merge factor levels."
             )
 
-    @property
+    @cached_property
     def smooths(self) -> tuple[Smooth, ...]:
         """The smooth terms, the target first."""
         return (self.terms.target, *self.terms.smooths)
@@ -65,7 +65,7 @@ class Layout:
         ] + [self.levels(term.factor) for term in self.terms.parametric]
         return tuple(slice(*ends) for ends in pairwise(accumulate(widths, initial=0)))
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of columns; the last two are the constant and the response."""
         return int(self.slices[-1].stop) + 2
@@ -80,7 +80,7 @@ class Layout:
         """The target's basis."""
         return self.bases[0][0]
 
-    @property
+    @cached_property
     def curve_slices(self) -> list[slice]:
         """The target's columns for each level of its factor."""
         size = self.basis.size
@@ -104,7 +104,8 @@ class Layout:
         design = Design(len(rows), len(self.slices) + 1)
         for term, bases in zip(self.smooths, self.bases, strict=True):
             codes = None if term.by is None else rows.codes[term.by]
-            design.add_smooth(bases, [rows.numeric[v] for v in term.variables], codes, self.levels(term.by))
+            variables = [rows.numeric[v] for v in term.variables]
+            design.add_smooth(bases, variables, codes, self.levels(term.by), rows.tied(term.variables[0]))
         # Neighbouring one-column terms share a slot, four to each.
         dense: list[tuple[Floats | None, float, float]] = []
         for parametric, units in zip(self.terms.parametric, self.units, strict=True):

@@ -6,6 +6,7 @@ import numpy as np
 
 from addcomp._kernels.order_statistics import order_statistics
 from addcomp.arrays import Floats, Indices
+from addcomp.inputs.ties import Tied
 
 QUANTILES = 4096
 """Order statistics kept: two for each of the most cells that a term may have."""
@@ -27,8 +28,8 @@ GROUP_ROWS, UNEVEN = 4, 0.5
 class Marginal:
     """Increasing distinct `values`, and in `ranks` the number of rows at or below each.
 
-    It is exact up to `QUANTILES` rows. Beyond, it holds evenly spaced order statistics with the
-    value that follows each, so that a cut between the two splits no tie. `unique` counts all the
+    It is exact up to `QUANTILES` rows, and for few values. Else it holds evenly spaced order statistics
+    with the value that follows each, so that a cut between the two splits no tie. `unique` counts all the
     distinct values: exactly in one chunk, and roughly over several.
     """
 
@@ -37,11 +38,17 @@ class Marginal:
     unique: int = 0
 
     @classmethod
-    def of(cls, column: Floats, count: int = QUANTILES) -> "Marginal":
-        """Summarise a column that is not empty, by `count` order statistics if it is long."""
-        ordered = np.sort(column)
+    def of(cls, column: Floats, count: int = QUANTILES, tied: Tied | None = None) -> "Marginal":
+        """Summarise a column that is not empty, by `count` order statistics if it has many values.
+
+        `tied` may give its few values, to save a pass.
+        """
         if len(column) <= QUANTILES:
-            return _merged(*order_statistics(ordered, len(column)))
+            return _merged(np.sort(column), np.arange(1.0, len(column) + 1))
+        if tied := tied or Tied.of(column):
+            order = tied.values.argsort()
+            return _merged(tied.values[order], tied.counts[order].cumsum())
+        ordered = np.sort(column)
         return _merged(
             *order_statistics(ordered, count), 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         )

@@ -88,7 +88,7 @@ class Overview:
             key = variable, QUANTILES if variable[0] in detailed else FEW_QUANTILES
             if key not in found:
                 wrapped = values if period is None else period[0] + (values - period[0]) % np.ptp(period)
-                found[key] = Marginal.of(wrapped, key[1])
+                found[key] = Marginal.of(wrapped, key[1], None if period else rows.tied(variable[0]))
             return found[key]
 
         smooths = (terms.target, *terms.smooths)

@@ -61,9 +61,9 @@ class Piecewise:
 
 def curve_values(term: Smooth, curves: Sequence[Piecewise], rows: Rows) -> Floats:
     """Return for each row the value of its own level's curve of `term`."""
-    x = rows.numeric[term.variables[0]]
+    x, tied = rows.numeric[term.variables[0]], rows.tied(term.variables[0])
     if term.by is None:
-        return curves[0].values(x)
+        return curves[0].values(x) if tied is None else curves[0].values(tied.values).take(tied.codes)
     values = np.empty(len(x))
     for level, curve in enumerate(curves):
         index = np.flatnonzero(rows.codes[term.by] == level)

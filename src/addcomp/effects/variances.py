@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from addcomp._kernels.ridge import invert
 from addcomp.arrays import Floats, Mask
 from addcomp.effects.design import Effect
 from addcomp.effects.products import Products
 from addcomp.effects.system import Roots, System
 from addcomp.errors import AddcompError
-from addcomp.linear_algebra import cholesky, independent, invert, whiten
+from addcomp.linear_algebra import cholesky, independent, whiten
 from addcomp.tolerances import ROUNDING, VARIANCE_FLOOR
 
 LARGEST_RATIO = 3e3

@@ -74,11 +74,10 @@ def half_widths(
     `error`, like a `Spread`, gives a factor F of the covariance ``F F'`` at any points. A half width
     is the standard error times a t quantile, or times the quantile of the largest |t| over `x`.
     """
-    chunks = np.array_split(x, 1 + len(x) // CHUNK)
-    errors = np.concatenate([np.linalg.norm(error(chunk), axis=1) for chunk in chunks])
+    factors = (error(x[first : first + CHUNK]) for first in range(0, max(len(x), 1), CHUNK))
+    errors = np.sqrt(np.concatenate([np.einsum("ij,ij->i", factor, factor) for factor in factors]))
     critical = float(stdtrit(degrees, (1 + level) / 2))
-    points = np.unique(x[errors > 0])
-    if simultaneous and len(points) > 1:
+    if simultaneous and len(points := np.unique(x[errors > 0])) > 1:
         if len(points) > POINTS:
             points = points[np.linspace(0, len(points) - 1, POINTS).astype(np.intp)]
         critical = max(critical, _maximum_quantile(error(points), level, degrees))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from addcomp.arrays import Floats
 from addcomp.design.piecewise import Piecewise
@@ -16,7 +15,7 @@ from addcomp.inference.equality import equality_test
 from addcomp.inference.inflation import variance_inflation
 from addcomp.inference.small_sample import corrected, for_tests
 from addcomp.inference.tests import TestResult, adaptive_tests
-from addcomp.linear_algebra import solve, submatrix, thin_root
+from addcomp.linear_algebra import positive_root, solve, submatrix, thin_root
 from addcomp.solution import Solution
 from addcomp.tolerances import NEGLIGIBLE, ROUNDING, TINY
 
@@ -65,7 +64,13 @@ class Uncertainty:
         values = unit * reported @ solution.coefficients[: columns.nuisance_size]
         values[0] += layout.response.centre
         displaced = displaced[: len(names)]
-        bias = displaced @ block_diag(*(error.rest + error.passed_on for error in errors)) @ displaced.T
+        by_curve = np.split(
+            displaced, [own.start - columns.nuisance_size for own in columns.curve_slices], 1
+        )[1:]
+        bias = sum(
+            each @ (error.rest + error.passed_on) @ each.T
+            for each, error in zip(by_curve, errors, strict=True)
+        )
         shown = slice(int(bool(layout.terms.absorbed) or solution.schema.recipe.form == "Surv"), len(names))
         return cls(
             spreads,
@@ -178,14 +183,21 @@ def _dominating(working: Floats, robust: Floats, curves: int) -> Floats:
 
     Residuals are too small where a flexible curve follows them, and a sandwich inherits that.
     """
-    lacking = _scaled_root((working - robust)[:curves, :curves], working.diagonal()[:curves])
+    own, other = working[:curves, :curves], robust[:curves, :curves]
+    scale = _scales(own.diagonal())
+    unit = np.outer(1 / scale, 1 / scale)
+    lacking = scale[:, None] * positive_root((own - other) * unit, (own + other) * unit, NEGLIGIBLE)
     raised = robust.copy()
     raised[:curves, :curves] += lacking @ lacking.T
     return raised
 
 
-def _scaled_root(covariance: Floats, variances: Floats | None = None) -> Floats:
+def _scaled_root(covariance: Floats) -> Floats:
     """Return `root` of a covariance whose coordinates may differ greatly in scale."""
-    scale = np.sqrt(np.abs(covariance.diagonal() if variances is None else variances))
-    scale = np.maximum(scale, NEGLIGIBLE / 10 * scale.max()) + TINY**0.5
+    scale = _scales(covariance.diagonal())
     return np.asarray(scale[:, None] * thin_root(covariance / scale / scale[:, None], ROUNDING / 10))
+
+
+def _scales(variances: Floats) -> Floats:
+    scale = np.sqrt(np.abs(variances))
+    return np.asarray(np.maximum(scale, NEGLIGIBLE / 10 * scale.max()) + TINY**0.5)

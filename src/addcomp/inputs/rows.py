@@ -1,12 +1,13 @@
 """Clean numeric rows, and the sources that hand them out in chunks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from addcomp.arrays import Codes, Floats, Indices
+from addcomp.inputs.ties import Tied
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Rows:
         The offset. Under least squares, `response` is already less it.
     given : ndarray or None
         The user's weights, if `weights` are working weights.
+    ties : tuple of Tied or None
+        For each of `numeric`, its values if they are few. It is empty until `with_ties` has looked.
     """
 
     response: Floats
@@ -45,6 +48,7 @@ class Rows:
     outcome: tuple[Floats, ...] = ()
     offset: Floats | None = None
     given: Floats | None = None
+    ties: tuple[Tied | None, ...] = ()
 
     def __len__(self) -> int:
         return len(self.response)
@@ -62,7 +66,20 @@ class Rows:
             tuple(column[index] for column in self.outcome),
             None if self.offset is None else self.offset[index],
             None if self.given is None else self.given[index],
+            tuple(each and each.take(index) for each in self.ties),
         )
+
+    def with_ties(self, variables: Container[int], each: "Each" = map) -> "Rows":
+        """Return the same rows, having looked for ties in these `variables`; `each` may use threads."""
+
+        def tied(variable: int) -> Tied | None:
+            return Tied.of(self.numeric[variable]) if variable in variables else None
+
+        return replace(self, ties=tuple(each(tied, range(len(self.numeric)))))
+
+    def tied(self, variable: int) -> Tied | None:
+        """Return a variable's values, if they are known to be few."""
+        return self.ties[variable] if self.ties else None
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":

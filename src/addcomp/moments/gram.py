@@ -58,20 +58,32 @@ class Moments:
         return cls(raw, raw - absorbed.explained, rows, rows - absorbed.rank, absorbed)
 
 
-def weighted_gram(source: Source, layout: Layout, moments: Moments, scale: RowScale) -> Floats:
-    """Return ``B' diag(scale) B``, for B less its absorbed and random effects."""
+def weighted_gram(
+    source: Source, layout: Layout, moments: Moments, scale: RowScale, *, response: bool = True
+) -> Floats:
+    """Return ``B' diag(scale) B``, for B less its absorbed and random effects.
+
+    Without `response`, the last row and column mean nothing, and a whole slot's products are spared.
+    """
     if moments.risk_sets is not None:
         return moments.risk_sets.gram(source, scale)
-    gram = source.total(partial(_scaled_gram, layout, scale), "noise")
+    gram = source.total(partial(_scaled_gram, layout, scale, spare=0 if response else 2), "noise")
+    if not response:  # The constant shares that slot, but the target's functions add up to it.
+        constant, target = (
+            np.concatenate([layout.basis.constant] * len(layout.curve_slices)),
+            layout.slices[0],
+        )
+        gram[-2] = gram[:, -2] = constant @ gram[target]
+        gram[-2, -2] = constant @ gram[target, -2]
     return gram if moments.absorbed is None else moments.absorbed.centre_gram(source, layout, gram, scale)
 
 
-def _scaled_gram(layout: Layout, scale: RowScale, rows: Rows) -> Floats:
+def _scaled_gram(layout: Layout, scale: RowScale, rows: Rows, spare: int = 0) -> Floats:
     design = layout.design(rows)
     if isinstance(scale, SquaredScores):  # The kernel works them out from the rows that it has expanded.
-        residuals = scale.residuals
-        return design.gram(layout.weights(rows), False, residuals.combination, residuals.start(layout, rows))
-    return design.gram(scale(layout, rows))
+        combination, start = scale.residuals.combination, scale.residuals.start(layout, rows)
+        return design.gram(layout.weights(rows), False, combination, start, spare)
+    return design.gram(scale(layout, rows), spare=spare)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Residuals tallied on a fine grid along each smooth term."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -82,18 +82,18 @@ class Profile:
         size = cells * SUBCELLS
         return Tallies(*self.tallies[:, level * size : (level + 1) * size])
 
-    @property
+    @cached_property
     def overall(self) -> Tallies:
         """The tallies of all the rows, as numbers."""
         return Tallies(*self.tallies.sum(1))
 
 
 def _profile(layout: Layout, response: Residuals, exposure: Residuals, rows: Rows) -> Profile:
-    totals, tallies, by_column, in_order = layout.design(rows).profile(
+    sums = layout.design(rows).profile(
         layout.weights(rows),
         response.combination,
         response.start(layout, rows),
         exposure.combination,
         exposure.start(layout, rows),
     )
-    return Profile(totals, np.ascontiguousarray(tallies[:, : len(Tallies._fields)].T), by_column, in_order)
+    return Profile(*sums)

@@ -40,7 +40,7 @@ class Unequal(NoiseModel):
         robust = self.always or (known is None and varies_with_covariates(adjustment))
         working = None
         if not rows.is_constant:
-            raw = weighted_gram(source, adjustment.layout, adjustment.moments, rows)
+            raw = weighted_gram(source, adjustment.layout, adjustment.moments, rows, response=False)
             working = variance * adjustment.reduced(raw)
         local = [close * each for each in rows.of_means(adjustment.tallies)]
         description = described(rows, robust) or "no sign of unequal variances"

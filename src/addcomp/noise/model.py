@@ -103,7 +103,7 @@ class NoiseModel:
         This is HC1: ``B' diag(w e)**2 B * n / (n - edf)``.
         """
         moments = adjustment.moments
-        squares = weighted_gram(source, adjustment.layout, moments, residuals.squared_scores)
+        squares = weighted_gram(source, adjustment.layout, moments, residuals.squared_scores, response=False)
         return squares * (moments.rows / max(moments.spare - edf, 1.0))
 
     def correction_of(

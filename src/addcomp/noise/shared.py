@@ -59,7 +59,7 @@ class Shared(NoiseModel):
         robust = known is None and varies_with_covariates(adjustment)
         products, gram = self.products(source, adjustment, _Raised(rows)), adjustment.moments.gram
         if not rows.is_constant:
-            gram = weighted_gram(source, adjustment.layout, adjustment.moments, rows)
+            gram = weighted_gram(source, adjustment.layout, adjustment.moments, rows, response=False)
         means, blurs = rows.of_means(adjustment.tallies), self.blur(source, adjustment, products)
         local = [
             own * mean + shared * blur * np.maximum(relative, 1)

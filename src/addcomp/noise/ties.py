@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from addcomp._kernels.keys import group_tallies, mix, places
+from addcomp._kernels.keys import group_tallies, lowest_distinct, mix, places
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Codes, Floats
 from addcomp.design.layout import Layout
@@ -46,14 +46,16 @@ class Key:
     numeric: tuple[int, ...]
     codes: tuple[int, ...]
 
-    def __call__(self, rows: Rows) -> Keys:
-        """Return each row's key."""
-        keys = np.zeros(len(rows), dtype=np.uint64)
-        for variable in self.numeric:
-            mix(keys, rows.numeric[variable])
-        for factor in self.codes:
-            mix(keys, rows.codes[factor])
-        return keys
+    def groups(self, rows: Rows, lowest: Keys | None = None) -> tuple[Keys, Codes]:
+        """Return the `lowest` keys, by default those of the `rows`, and each row's place among them."""
+        tied = rows.tied(self.numeric[0]) if (len(self.numeric), len(self.codes)) == (1, 0) else None
+        columns: list[Floats | Codes] = [rows.numeric[variable] for variable in self.numeric]
+        columns += [rows.codes[factor] for factor in self.codes]
+        keys = np.zeros(len(rows if tied is None else tied.values), dtype=np.uint64)
+        for column in columns if tied is None else [tied.values]:
+            mix(keys, column)
+        lowest = lowest_distinct(keys, MOST_GROUPS) if lowest is None else lowest
+        return lowest, places(lowest, keys) if tied is None else places(lowest, keys).take(tied.codes)
 
 
 @dataclass(frozen=True)
@@ -68,17 +70,16 @@ class _Sample:
         weights, scores = layout.weights(rows), residuals.scores(layout, rows)
 
         def sample(key: Key) -> "_Sample":
-            own = key(rows)
-            ordered = np.sort(own)
-            lowest = ordered[np.append(True, ordered[1:] != ordered[:-1])][:MOST_GROUPS]
-            return cls(lowest, group_tallies(places(lowest, own), len(lowest), weights, scores))
+            lowest, groups = key.groups(rows)
+            return cls(lowest, group_tallies(groups, len(lowest), weights, scores))
 
         return _Samples(tuple(map(sample, keys)))
 
     def __add__(self, other: "_Sample") -> "_Sample":
-        keys, place = np.unique(np.append(self.keys, other.keys), return_inverse=True)
+        both = np.append(self.keys, other.keys)
+        place = places(keys := lowest_distinct(both, MOST_GROUPS), both).astype(np.intp)
         table = np.array([np.bincount(place, sums) for sums in np.hstack([self.table, other.table])])
-        return _Sample(keys[:MOST_GROUPS], table[:, :MOST_GROUPS])
+        return _Sample(keys, table[:, : len(keys)])
 
     @property
     def fraction(self) -> float:
@@ -122,7 +123,7 @@ class Ties(Shared):
 
     def groups(self, rows: Rows) -> Codes:
         """Return each row's group. The rows outside the sample are in one more."""
-        return places(self.sample.keys, self.key(rows))
+        return self.key.groups(rows, self.sample.keys)[1]
 
     def parts(self, adjustment: Adjustment) -> Parts:
         """Return the variances, with Satterthwaite's degrees of freedom for that of a group's mean."""
@@ -137,9 +138,8 @@ class Ties(Shared):
         """
         plain = adjustment.moments.absorbed is None and adjustment.moments.risk_sets is None
         if self.key == _every(adjustment.layout) and plain:
-            return weighted_gram(
-                source, adjustment.layout, adjustment.moments, partial(self._by_group, scale)
-            )
+            by_group = partial(self._by_group, scale)
+            return weighted_gram(source, adjustment.layout, adjustment.moments, by_group, response=False)
         sums = cluster_sums(source, adjustment.layout, adjustment.moments, scale, self.groups)[0]
         sums = sums[: len(self.sample.keys)]
         return outer_sum(source, sums, np.full(len(sums), 1 / self.sample.fraction))

@@ -5,11 +5,11 @@ precisions, and with b = 1 they say nothing about the noise, as sampling weights
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
+from addcomp._kernels import variance_levels
 from addcomp.arrays import Floats
 from addcomp.design.layout import Layout
 from addcomp.inputs.rows import Rows
@@ -18,14 +18,8 @@ from addcomp.moments.profile import Tallies
 from addcomp.projection.adjustment import Adjustment
 from addcomp.tolerances import NEGLIGIBLE, TINY
 
-CHANGE, TREND = 14.0, 11.0
-"""Chi-squares from which the variance is taken to jump, or to drift. Noise reaches each in under 1%."""
-
 LEVEL_CHANGE = 6.6
-"""That from which a level of the target's factor has a variance of its own: the 1% point."""
-
-PRIOR_EVENTS = 1.5
-"""A quiet stretch is drawn towards the variance around it by the rows that hold this many events."""
+"""The chi-square from which a level of the target's factor has a variance of its own: the 1% point."""
 
 LOWEST = 0.01
 """The least local variance, relative to the mean: a stretch without visible noise is not trusted further."""
@@ -38,6 +32,8 @@ SAMPLING_SHARE, SAMPLING_EVIDENCE = 0.3, 1.5
 
 LEVEL_OF_TESTS = 0.001
 """At which the variance is taken to change with another term, or a little with the weights."""
+
+_END, _DEGREES = 1, 2  # Columns of a table of runs.
 
 
 @dataclass(frozen=True)
@@ -57,30 +53,23 @@ class RowVariance:
     def of(cls, adjustment: Adjustment, *, between: bool = False) -> "RowVariance":
         """Estimate b, then v. That is from the noise within runs, unless that `between` them counts too."""
         sampling = _sampling_share(adjustment.profile.overall)
-        runs = [_Runs.of(tallies, sampling, between) for tallies in adjustment.tallies]
+        tallies, joint = adjustment.tallies, adjustment.joint
+        runs = [_runs(each, sampling, between) for each in tallies]
         if (
             len(runs) > 1
         ):  # A small and noisy level is shrunk too little, and its residuals are small for that.
-            leverage, slices = adjustment.joint.leverage, adjustment.joint.columns.curve_slices
-            left = [
-                (1 - leverage[own].sum() / each.rows.sum()) ** 2
-                for own, each in zip(slices, runs, strict=True)
-            ]
-            runs = [
-                each._replace(degrees=each.degrees * share) for each, share in zip(runs, left, strict=True)
-            ]
-        pooled = _Runs(*np.concatenate(runs, axis=1))
-        if pooled.degrees.sum() < 1 or pooled.squares.sum() <= 0:
+            for own, table, each in zip(joint.columns.curve_slices, runs, tallies, strict=True):
+                table[:, _DEGREES] *= (1 - joint.leverage[own].sum() / each.count.sum()) ** 2
+        pooled = variance_levels.stretch(np.concatenate(runs))
+        if pooled["degrees"] < 1 or pooled["squares"] <= 0:
             return cls(adjustment.everywhere(1.0), sampling, np.inf)
         levels = []
-        for index, (own, tallies) in enumerate(zip(runs, adjustment.tallies, strict=True)):
-            level = _levels(own, _level_of_curve(index, runs, pooled)) / pooled.mean
-            levels.append(np.maximum(level[own.ends.searchsorted(tallies.count.cumsum())], LOWEST))
-        mean = sum(level @ each.count for level, each in zip(levels, adjustment.tallies, strict=True))
-        error = np.sqrt(pooled.dispersion / pooled.degrees.sum())
-        return cls(
-            [level * (pooled.rows.sum() / mean) for level in levels], sampling, pooled.mean * (1 + 2 * error)
-        )
+        for table, level, each in zip(runs, _levels_of_curves(runs, pooled), tallies, strict=True):
+            by_run = np.maximum(variance_levels.levels(table, level) / pooled["mean"], LOWEST)
+            levels.append(by_run[table[:, _END].searchsorted(each.count.cumsum())])
+        mean = sum(level @ each.count for level, each in zip(levels, tallies, strict=True)) / pooled["rows"]
+        error = np.sqrt(pooled["dispersion"] / pooled["degrees"])
+        return cls([level / mean for level in levels], sampling, pooled["mean"] * (1 + 2 * error))
 
     @property
     def ratio(self) -> float:
@@ -94,8 +83,10 @@ class RowVariance:
 
     def __call__(self, layout: Layout, rows: Rows) -> Floats:
         """Return each row's ``var(w e) / variance``."""
+        local = np.concatenate(self.relative).take(layout.design(rows).subcells())
+        if rows.weights is None:
+            return self._at_least_nominal(local)
         weights = layout.weights(rows)
-        local = np.concatenate(self.relative)[layout.design(rows).subcells()]
         return weights * self._at_least_nominal(local * (1 + self.sampling * (weights - 1)))
 
     def of_means(self, tallies: list[Tallies]) -> list[Floats]:
@@ -111,109 +102,33 @@ class RowVariance:
         return np.maximum(relative, 1) if self.nominal else relative
 
 
-class _Runs(NamedTuple):
-    """Runs of rows along x. `squares` has mean ``v * degrees``, and `ends` counts the rows up to each."""
-
-    rows: Floats
-    ends: Floats
-    degrees: Floats
-    squares: Floats
-    all_squares: Floats
-    fourth: Floats
-
-    @classmethod
-    def of(cls, tallies: Tallies, sampling: float, between: bool) -> "_Runs":
-        filled = np.flatnonzero(tallies.count)
-        before = (tallies.count.cumsum() - tallies.count)[filled]
-        starts = filled[np.flatnonzero(np.diff(before // RUN_ROWS, prepend=-1))]
-        runs = Tallies(*np.add.reduceat(np.array(tallies), starts, axis=1))
-        degrees = runs.count + sampling * (runs.weight - runs.count)
-        if not between:
-            degrees = degrees - 1 - sampling * (runs.squared_weight / runs.weight - 1)
-        squares = runs.squares if between else runs.within
-        return cls(runs.count, runs.count.cumsum(), degrees.clip(0), squares, runs.squares, runs.fourth)
-
-    @property
-    def mean(self) -> float:
-        return float(self.squares.sum() / (self.degrees.sum() + TINY))
-
-    @property
-    def dispersion(self) -> float:
-        """The variance of a squared residual over its squared mean: the kurtosis less 1, and at least 2."""
-        return float(max(self.fourth.sum() * self.rows.sum() / (self.all_squares.sum() ** 2 + TINY) - 1, 2.0))
-
-    def part(self, own: slice) -> "_Runs":
-        return _Runs(*(each[own] for each in self))
-
-    def drawn_to(self, level: float, dispersion: float) -> float:
-        """Return the mean, shrunk towards a higher `level` as the noise in the squares warrants."""
-        prior = PRIOR_EVENTS / _event_rate(dispersion)
-        return max(self.mean, float((self.squares.sum() + prior * level) / (self.degrees.sum() + prior)))
+def _runs(tallies: Tallies, sampling: float, between: bool) -> Floats:
+    """Pool sub-cells into runs of rows along x, and return the table that `variance_levels` reads."""
+    filled = np.flatnonzero(tallies.count)
+    table = np.array(tallies).take(filled, 1)
+    run = (table[0].cumsum() - table[0]).astype(np.intp) // RUN_ROWS
+    starts = np.flatnonzero(np.append(True, run[1:] != run[:-1]))
+    runs = Tallies(*(table if len(starts) == len(run) else np.add.reduceat(table, starts, axis=1)))
+    degrees = runs.count + sampling * (runs.weight - runs.count)
+    if not between:
+        degrees = np.maximum(degrees - 1 - sampling * (runs.squared_weight / runs.weight - 1), 0)
+    squares = runs.squares if between else runs.within
+    return np.array([runs.count, runs.count.cumsum(), degrees, squares, runs.squares, runs.fourth]).T.copy()
 
 
-def _difference(squares: Floats, degrees: Floats, whole: _Runs) -> Floats:
-    """Return two chi-squares of some parts' variance against that of the rest of the `whole`: (2, parts).
-
-    The second is the gamma deviance over the dispersion. It overrates a quiet side if the noise comes
-    in rare events, so the first is -2 log of the chance that such a side has no event at all.
-    """
-    total, mean = whole.degrees.sum(), whole.mean + TINY
-    sides = np.array([degrees, total - degrees]).clip(NEGLIGIBLE)
-    means = np.array([squares, whole.squares.sum() - squares]).clip(TINY) / mean / sides
-    deviance = -2 * (sides * np.log(means + TINY)).sum(0) / whole.dispersion
-    no_event = -2 * np.where(means[0] < 1, *sides) * np.log1p(NEGLIGIBLE - _event_rate(whole.dispersion))
-    return np.asarray(np.array([no_event, deviance]) * (sides.min(0) >= 1))
-
-
-def _event_rate(dispersion: float) -> float:
-    """Return about the share of rows that carry the noise: 1 if it is normal, and p for events of rate p."""
-    return float((2 / dispersion) ** (4 / 3))
-
-
-def _level_of_curve(index: int, curves: list[_Runs], pooled: _Runs) -> float:
-    """Return one curve's mean variance if it differs from the others', and else that of all."""
-    if len(curves) == 1:
-        return pooled.mean
+def _levels_of_curves(runs: list[Floats], pooled: "variance_levels.Stretch") -> list[float]:
+    """Return each curve's mean variance if it differs from the others', and else that of all."""
+    if len(runs) == 1:
+        return [pooled["mean"]]
     # The dispersion is that within curves, which the difference itself does not inflate.
-    own, dispersion = (
-        curves[index],
-        sum(each.dispersion * each.rows.sum() for each in curves) / pooled.rows.sum(),
-    )
-    change = _difference(own.squares.sum(keepdims=True), own.degrees.sum(keepdims=True), pooled).min()
-    return (
-        own.drawn_to(pooled.mean, dispersion)
-        if change * pooled.dispersion > LEVEL_CHANGE * dispersion
-        else pooled.mean
-    )
-
-
-def _levels(runs: _Runs, level: float, *, split: bool = False) -> Floats:
-    """Return the variance in each run, by binary segmentation, with a log-linear drift within a segment.
-
-    `level` is the stretch's own. A drift needs strong evidence, unless a `split` has shown a change already.
-    """
-    change = _difference(runs.squares.cumsum(), runs.degrees.cumsum(), runs)
-    if (significant := change.min(0) > CHANGE).any():
-        cut = 1 + int((change[1] * significant).argmax())
-        parts = runs.part(slice(cut)), runs.part(slice(cut, None))
-        levels = np.concatenate(
-            [_levels(part, part.drawn_to(level, runs.dispersion), split=True) for part in parts]
-        )
-        # The cut is uncertain, and a noisy row among quiet ones would pass for a spike.
-        near = np.abs(runs.ends - runs.rows / 2 - runs.ends[cut - 1]) < 2 * RUN_ROWS
-        levels[near] = np.maximum(levels[near], levels[cut - 1 : cut + 1].max())
-        return levels
-    if np.count_nonzero(runs.degrees) < 2:  # A drift needs two runs that measure the variance.
-        return np.full(len(runs.rows), level)
-    place = runs.ends - runs.rows / 2
-    place = place - place @ runs.degrees / runs.degrees.sum()
-    information = place**2 @ runs.degrees
-    slope = place @ runs.squares / (runs.mean + TINY) / information
-    evidence = slope**2 * information / runs.dispersion
-    if evidence < (1 if split else TREND):
-        return np.full(len(place), level)
-    drift = np.exp(np.clip(slope * (1 - 1 / evidence) * place, -1, 1))
-    return np.asarray(level * drift * runs.degrees.sum() / (drift @ runs.degrees))
+    curves = [variance_levels.stretch(table) for table in runs]
+    dispersion = sum(each["dispersion"] * each["rows"] for each in curves) / pooled["rows"]
+    return [
+        variance_levels.drawn_to(each, pooled["mean"], dispersion)
+        if variance_levels.difference(each, pooled) * pooled["dispersion"] > LEVEL_CHANGE * dispersion
+        else pooled["mean"]
+        for each in curves
+    ]
 
 
 def _sampling_share(overall: Tallies) -> float:

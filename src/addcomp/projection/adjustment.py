@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class CurveSpace(Protocol):
     @property
     def frequency(self) -> Floats:
         """As in `Block`."""
+
+    @property
+    def inverse(self) -> Floats | None:
+        """The inverse of `matrix` up to a constant, if it spans the basis and that is cheap to give."""
 
     def estimate(self, target: Target, variance: Floats) -> Estimate:
         """Estimate the curve, given the noise `variance` at each filled sub-cell."""
@@ -115,7 +119,12 @@ class Adjustment:
         """The residuals' tallies along each curve."""
         return [self.profile.target(level, self.layout.basis.cells) for level in range(len(self.spaces))]
 
-    @property
+    @cached_property
+    def known(self) -> list[dict[str, Any]]:
+        """For each curve, the `Target.known` that all its targets share."""
+        return [{} for _ in self.spaces]
+
+    @cached_property
     def residuals(self) -> Residuals:
         """Those of the joint fit."""
         return Residuals.of(self.joint.columns.to_raw(self.joint.coefficients), self.moments)

@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
+from addcomp._kernels.ridge import invert, solve_inverted
 from addcomp.arrays import Floats
 from addcomp.design.columns import Columns, Kind
-from addcomp.linear_algebra import cholesky, invert
+from addcomp.linear_algebra import cholesky, plus_diagonal
 from addcomp.tolerances import RANK, VARIANCE_FLOOR
 
 LEAST_RIDGE = RANK / 10
@@ -59,11 +60,9 @@ class Joint:
         )
         factor = penalised_factor(gram[:-1, :-1], penalty)
         inverse = invert(factor)
-        rotated = inverse @ gram[-1, :-1]
-        coefficients = rotated @ inverse
-        spread = np.einsum("ij,ij->j", inverse, inverse)
-        spare = max(rows - len(penalty) + penalty @ spread, 1.0)
-        squares = gram[-1, -1] - rotated @ rotated - penalty @ coefficients**2
+        coefficients, spread, explained = solve_inverted(inverse, gram[-1, :-1])
+        spare = max(rows - len(penalty) + float(penalty @ spread), 1.0)
+        squares = float(gram[-1, -1] - explained - penalty @ coefficients**2)
         return cls(
             columns,
             gram,
@@ -90,11 +89,9 @@ class Joint:
         )
 
 
-def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
+def penalised_factor(gram: Floats, penalty: Floats | float) -> Floats:
     """Return the Cholesky factor of `gram` with `penalty` added to its diagonal."""
-    matrix = gram.copy()
-    matrix.reshape(-1)[:: len(matrix) + 1] += penalty
-    return cholesky(matrix.T, overwrite=True)
+    return cholesky(plus_diagonal(gram, penalty).T, overwrite=True)
 
 
 class Policy(Protocol):

@@ -112,7 +112,8 @@ def misfits_of(
     found[list(evidence.predictive)] = True  # A step can hide from every chi-square, and still make a break.
     for index in np.flatnonzero(found & ~np.array(fixed)).tolist():
         own = slice(starts[index], starts[index] + cells[index])
-        typical = np.median(worst[:, own], 1, keepdims=True)
+        ordered = np.sort(worst[:, own])
+        typical = (ordered[:, (cells[index] - 1) // 2, None] + ordered[:, cells[index] // 2, None]) / 2
         isolated = marks[:, own] & (worst[:, own] > np.maximum(STANDS_OUT * typical, 1))
         local = (views[1].beyond[:, own] * isolated).sum(1) > views[1].excess[:, index] / 2
         kept = (local | ~noise[:, index])[:, None]

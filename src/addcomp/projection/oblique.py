@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from addcomp._kernels.ridge import invert
 from addcomp.arrays import Floats, Indices
-from addcomp.linear_algebra import cholesky, independent, root, solve, submatrix, whiten
+from addcomp.linear_algebra import cholesky, independent, plus_diagonal, root, solve, submatrix, whiten
 from addcomp.projection.joint import Joint, penalised_factor
 from addcomp.tolerances import NEGLIGIBLE, RANK, ROUNDING
 
@@ -32,7 +33,8 @@ class Projection:
     meat : ndarray or None
         The covariance of the columns' products with the noise, unless that is white.
     added : ndarray or None
-        What an estimator adds to the covariance of ``information^-1 score``, to rely less on some rows.
+        A root of what an estimator adds to the covariance of ``information^-1 score``, to rely less on
+        some rows.
     """
 
     own: slice
@@ -53,21 +55,22 @@ class Projection:
         """
         inverse = joint.inverse_factor[own.start :]
         if own.stop == inverse.shape[1]:  # The last columns are triangular as they are.
-            adjusted = whiten(inverse[:, own], inverse).T
+            adjusted = np.empty(inverse.shape[::-1])
+            adjusted[: own.start] = (joint.factor[own, own] @ inverse[:, : own.start]).T
         else:
             orthonormal, triangle = np.linalg.qr(inverse[:, own])
             adjusted = whiten(triangle.T, orthonormal.T @ inverse, transposed=True).T
         adjusted[own] = np.eye(adjusted.shape[1])
         ridge = joint.penalty.copy()
         ridge[own] = 0
-        information = adjusted.T @ (joint.gram[:-1, :-1] @ adjusted + ridge[:, None] * adjusted)
+        information = _quadratic(adjusted, own, plus_diagonal(joint.gram[:-1, :-1], ridge))
         return cls(
             own, adjusted, information, joint.gram[-1, :-1] @ adjusted, variance, variance * ridge, meat
         )
 
     def score_covariance(self, meat: Floats) -> Floats:
         """Return the score's covariance when that of the columns' products with the noise is `meat`."""
-        return np.asarray(self.adjusted.T @ (meat @ self.adjusted + self.prior[:, None] * self.adjusted))
+        return _quadratic(self.adjusted, self.own, plus_diagonal(meat, self.prior))
 
     @cached_property
     def covariance(self) -> Floats | None:
@@ -75,33 +78,32 @@ class Projection:
         return None if self.meat is None else self.score_covariance(self.meat)
 
     @cached_property
-    def weighting(self) -> Floats | None:
-        """``information @ covariance^-1``, on the directions that the data reach; None for white noise."""
+    def weighting(self) -> Floats:
+        """The matrix that turns scores into slopes of the log-likelihood of the curve's coefficients.
+
+        It is ``information @ covariance^-1``, on the directions that the data reach. With H the precision
+        that this gives, a factor ``(I + H R R')^-1`` for R = `added` turns H into ``(H^-1 + R R')^-1``.
+        """
         if self.covariance is None or self.meat is None:
-            return None
-        # A faint ridge stands in for a pseudo-inverse, and is continuous in the data.
-        rounding = ROUNDING / 100 * (self.meat.diagonal() @ self.adjusted**2).max()
-        ridge = max(NEGLIGIBLE * self.covariance.diagonal().max(), rounding)
-        return solve(cholesky(self.covariance + ridge * np.eye(len(self.score))), self.information).T
-
-    def weigh(self, scores: Floats) -> Floats:
-        """Turn scores into slopes of the log-likelihood of the curve's coefficients."""
-        slopes = self._weigh_as_modelled(scores)
-        return slopes if self.added is None else self._discount @ slopes
-
-    def _weigh_as_modelled(self, scores: Floats) -> Floats:
-        return scores / self.variance if self.weighting is None else self.weighting @ scores
-
-    @cached_property
-    def _discount(self) -> Floats:
-        """``(I + H added)^-1``, which turns the modelled precision H into ``(H^-1 + added)^-1``."""
-        modelled = self._weigh_as_modelled(self.information)
-        return np.linalg.inv(np.eye(len(modelled)) + (0 if self.added is None else modelled @ self.added))
+            modelled = np.diag(np.full(len(self.score), 1 / self.variance))
+        else:
+            # A faint ridge stands in for a pseudo-inverse, and is continuous in the data.
+            rounding = ROUNDING / 100 * (self.meat.diagonal() @ self.adjusted**2).max()
+            ridge = max(NEGLIGIBLE * self.covariance.diagonal().max(), rounding)
+            half = invert(penalised_factor(self.covariance, ridge))
+            modelled = self.information @ half.T @ half
+        if self.added is None:
+            return modelled
+        along = modelled @ (self.information @ self.added)
+        inner = plus_diagonal(self.added.T @ along, 1.0)
+        return np.asarray(modelled - along @ np.linalg.solve(inner, self.added.T @ modelled))
 
     @cached_property
     def precision(self) -> Floats:
         """The curvature of the log-likelihood."""
-        return self.weigh(self.information)
+        if self.meat is None and self.added is None:
+            return self.information / self.variance
+        return self.weighting @ self.information
 
     @cached_property
     def whitening(self) -> Floats:
@@ -118,6 +120,15 @@ class Projection:
         kept, part = independent(self.covariance)
         root = whiten(part, self.covariance[kept]).T
         return solve(factor, self.score), solve(factor, root) / np.sqrt(self.variance)
+
+
+def _quadratic(adjusted: Floats, own: slice, middle: Floats) -> Floats:
+    """Return ``adjusted' middle adjusted``, where the rows `own` of `adjusted` are the identity."""
+    if own.stop < len(adjusted):
+        return np.asarray(adjusted.T @ (middle @ adjusted))
+    others = adjusted[: own.start]
+    half = middle[:, own] + middle[:, : own.start] @ others
+    return np.asarray(half[own] + others.T @ half[: own.start])
 
 
 def others_factor(joint: Joint, others: Indices) -> Floats:

@@ -26,7 +26,7 @@ def resmoothed(joint: Joint, coefficients: Floats, variance: float) -> Floats:
     if not protected:
         return coefficients
     chosen = [i for i, block in enumerate(columns.blocks) if block.kind is Kind.CONSTANT] + protected
-    own = np.flatnonzero(np.isin(columns.owner, chosen))
+    own = np.concatenate([np.arange(columns.slices[i].start, columns.slices[i].stop) for i in chosen])
     response = np.append(-coefficients, 1.0)
     response[own] = 0
     products = joint.gram @ response

@@ -24,6 +24,9 @@ MOST_CELLS, MOST_SURFACE_COLUMNS = 512, 800
 CELLS_A_CYCLE = 5
 """Cubic splines then miss 0.5% of a wave's amplitude."""
 
+ROWS_A_VALUE = 50
+"""Rows from which each value of a covariate may have a parameter of its own: they cost 2% of the rows."""
+
 VALUES_A_CELL = {"cycle": 2, "independent": 3, "groups": 8, "time": 30}
 """The fewest distinct values in a new cell. Along time, or over groups that share an exposure, noise looks
 like misfit at every scale, and following it all would leave nothing of x. Thirty days a cell keep the
@@ -38,6 +41,7 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
     ]
     target = layout.terms.target
     by_group = overview.marginals[target.variables[0], target.period].has_groups
+    fixed = [given or _is_saturated(layout, index, overview) for index, given in enumerate(fixed)]
     misfits = dict(misfits_of(evidence, overview.rows / np.array(unique), fixed, by_group=by_group))
     surfaces = {index for index in evidence.exhausted if len(bases[index]) == 2 and not fixed[index]}
     for index in sorted(surfaces.union(i for i in misfits if len(bases[i]) == 1 or misfits[i].suspect.any())):
@@ -54,11 +58,34 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
             if len(places) <= len(basis.edges):
                 continue
             edges = np.unique(np.interp(places, np.arange(basis.cells + 1), basis.edges))
+            if index and (values := _few_values(layout, index, overview, misfits[index])) is not None:
+                edges = values if len(values) <= min(2 * len(edges), most + 1) else edges
             finer = (on_edges(basis, edges),)
         cost = levels * (prod(each.size for each in finer) - prod(each.size for each in bases[index]))
         if 0 < cost <= room:
             bases[index], room, changed = finer, room - cost, True
     return replace(layout, bases=tuple(bases)) if changed else None
+
+
+def _is_saturated(layout: Layout, index: int, overview: Overview) -> bool:
+    """Tell whether a covariate's curve has a knot at each of its values, and so can follow anything."""
+    term, bases = layout.smooths[index], layout.bases[index]
+    values = overview.marginals[term.variables[0], term.period].values
+    return index > 0 and len(bases) == 1 and np.array_equal(bases[0].edges, values)
+
+
+def _few_values(layout: Layout, index: int, overview: Overview, misfit: Misfit) -> Floats | None:
+    """Return a covariate's values, if its curve may have a knot at each once it needs half as many.
+
+    That spares the rounds that would lead there. It must not follow groups or times that share an exposure.
+    """
+    term = layout.smooths[index]
+    marginal = overview.marginals[term.variables[0], term.period]
+    plain = (
+        term.period is None and not layout.bases[index][0].cuts and term.variables[0] not in overview.times
+    )
+    tied = marginal.is_whole and overview.rows >= ROWS_A_VALUE * marginal.unique
+    return marginal.values if plain and tied and not misfit.grouped else None
 
 
 def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfit: Misfit) -> Indices:

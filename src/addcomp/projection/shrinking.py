@@ -1,10 +1,12 @@
 """The default policy for the smooth terms: each is shrunk as by a cubic smoothing spline."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from addcomp.arrays import Floats
+from addcomp._kernels.ridge import averaged_ridges
+from addcomp.arrays import Floats, Indices
 from addcomp.design.columns import Columns
 from addcomp.projection.joint import Joint
 from addcomp.tolerances import RANK
@@ -18,11 +20,8 @@ FIRST_FREQUENCY = 12.0
 ROUNDS = 2
 """Rounds of re-estimating the penalties. More move the risk by under 0.5%."""
 
-AMPLITUDES = np.linspace(0, 1, 26)[:, None]
-"""Steps on the log scale between the least and the greatest prior variance of a term's slowest wave."""
-
 LEAST, GREATEST = 0.1, 30.0
-"""Those two: a multiple of one coefficient's noise, and at least this many squared half ranges."""
+"""The range of a slowest wave's prior variance: in one coefficient's noise, and in squared half ranges."""
 
 KEPT_PRECISION = 50.0
 """The prior precision of a wave that is kept for predicting the exposure: a seventh of a half range.
@@ -54,9 +53,10 @@ class Shrinking:
         joint = Joint.of(
             columns, gram, light_penalty(columns, left) if start is None else start, rows, self.known
         )
+        waves, kept = _Waves.of(columns), (columns.frequency > 0) & ~columns.optional
         for _ in range(ROUNDS if columns.frequency.any() else 0):
-            penalty = _improved_penalty(joint, left) if columns.optional.any() else joint.penalty
-            penalty = np.where(columns.optional, penalty, _kept_penalty(joint))
+            penalty = _kept_penalty(joint) * kept if kept.any() else np.zeros(len(kept))
+            penalty[waves.columns] = _improved_penalty(joint, waves, left)
             joint = Joint.of(columns, gram, penalty, rows, self.known)
         return joint
 
@@ -69,43 +69,46 @@ def light_penalty(columns: Columns, left: int) -> Floats:
 
 
 def _kept_penalty(joint: Joint) -> Floats:
-    """Return faint ridges for the waves that must be kept, and none for lines.
+    """Return faint ridges for the waves that must be kept.
 
     The prior variance grows by what a coefficient shows beyond two standard errors, so that a large wave
     leaves no more behind than a small one.
     """
     shown = np.maximum(joint.coefficients**2 - 2**2 * joint.variance * joint.spread, 0)
-    precision = KEPT_PRECISION * (joint.columns.frequency > 0)
-    return np.asarray(np.minimum(joint.variance * precision / (1 + precision * shown), KEPT_RIDGE))
+    return np.asarray(np.minimum(joint.variance / (1 / KEPT_PRECISION + shown), KEPT_RIDGE))
 
 
-def _improved_penalty(joint: Joint, left: int) -> Floats:
-    """Average each term's prior variances over their marginal likelihood.
+class _Waves(NamedTuple):
+    """The `columns` that may be shrunk, and the `bounds` of each term's among them.
 
-    Without its own prior, coefficient j would have precision d and score g; both are read off the joint
-    fit. Under a prior variance a (arrays are amplitudes by columns) its posterior variance is
-    ``a / (1 + a d)``, and it adds ``(g**2 a / (1 + a d) - log(1 + a d)) / 2`` to its term's log evidence.
-    Treating the coefficients as independent gives that sum the slope of REML. The new ridge shrinks each
-    coefficient by its average over the amplitudes.
+    `shape` is each one's prior variance over that of its term's slowest, which may reach `greatest`.
     """
-    columns = joint.columns
-    waves = np.flatnonzero(columns.optional)
-    first = np.diff(columns.owner[waves], prepend=-1) > 0
-    starts, term = np.flatnonzero(first), first.cumsum() - 1
-    frequency, ridge, spread = columns.frequency[waves], joint.penalty[waves], joint.spread[waves]
-    shape = (frequency / frequency[starts][term]) ** -ORDER
-    low, high = (
-        LEAST / left,
-        np.maximum(1 / np.minimum.reduceat(shape, starts), GREATEST)[term] / joint.variance,
+
+    columns: Indices
+    bounds: Indices
+    shape: Floats
+    greatest: Floats
+
+    @classmethod
+    def of(cls, columns: Columns) -> "_Waves":
+        index = columns.optional.nonzero()[0]
+        counts = np.bincount(columns.owner[index])
+        counts = counts[counts > 0]
+        bounds, frequency = np.concatenate([[0], counts.cumsum()]), columns.frequency[index]
+        shape = (frequency[bounds[:-1]].repeat(counts) / frequency) ** ORDER
+        return cls(index, bounds, shape, np.maximum(1 / np.minimum.reduceat(shape, bounds[:-1]), GREATEST))
+
+
+def _improved_penalty(joint: Joint, waves: _Waves, left: int) -> Floats:
+    """Return the ridges of the `waves`, from each term's prior variances averaged over their evidence.
+
+    Without its own prior, a coefficient would have some precision and score; both are read off the joint
+    fit. Treating the coefficients as independent gives their log evidence the slope of REML.
+    """
+    ridge, spread = joint.penalty[waves.columns], joint.spread[waves.columns]
+    precision = np.maximum(1 / spread - ridge, 10 * RANK * ridge)
+    squared_score = (joint.coefficients[waves.columns] / spread) ** 2 / joint.variance
+    averaged = averaged_ridges(
+        waves.bounds, waves.shape, precision, squared_score, LEAST / left, waves.greatest / joint.variance
     )
-    prior = shape * low * np.exp(np.log(high / low) * AMPLITUDES)
-    gain = 1 + prior * np.maximum(1 / spread - ridge, 10 * RANK * ridge)
-    posterior = prior / gain
-    squared_score = (joint.coefficients[waves] / spread) ** 2 / joint.variance
-    evidence = np.add.reduceat(squared_score * posterior - np.log(gain), starts, axis=1) / 2
-    weight = np.exp(evidence - evidence.max(0))
-    weight = (weight / weight.sum(0))[:, term]
-    averaged = np.einsum("cj,cj->j", weight, 1 / gain) / np.einsum("cj,cj->j", weight, posterior)
-    penalty = joint.penalty.copy()
-    penalty[waves] = np.minimum(averaged, GREATEST_RIDGE * left)
-    return penalty
+    return np.minimum(averaged, GREATEST_RIDGE * left)

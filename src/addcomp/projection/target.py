@@ -1,22 +1,41 @@
 """All that an estimator is told about one curve."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from operator import is_
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from addcomp._kernels.moments import SUBCELLS
+from addcomp._kernels.ridge import invert
 from addcomp.arrays import Floats, Indices
 from addcomp.design.basis import Basis
 from addcomp.design.marginal import Marginal
 from addcomp.design.scale import Scale, rank_shares
-from addcomp.linear_algebra import cholesky, solve
+from addcomp.linear_algebra import cholesky, plus_diagonal, solve
 from addcomp.moments.profile import Tallies
 from addcomp.projection.oblique import Projection
 from addcomp.tolerances import NEGLIGIBLE, ROUNDING
 
 LARGEST_TIE = 0.1
 """Share of the rank scale that one value of x may take."""
+
+Value = TypeVar("Value")
+
+
+class _of_the_rows(Generic[Value]):
+    """Like `cached_property`, but kept in `Target.known`, which targets under other noise models share."""
+
+    def __init__(self, method: Callable[["Target"], Value]) -> None:
+        self.method, self.name, self.__doc__ = method, method.__name__, method.__doc__
+
+    def __get__(self, target: "Target", owner: type) -> Value:
+        if self.name not in target.known:
+            target.known[self.name] = self.method(target)
+        value: Value = target.known[self.name]
+        vars(target)[self.name] = value
+        return value
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,11 @@ class Target:
         The factor by which random effects raise the variance of the best measured slow wave.
     own_variances : bool
         Whether the noise model lets the rows' variances differ, and the residuals can show by how much.
+    inverse : ndarray or None
+        That of `span` up to a constant, if it is at hand.
+    known : dict
+        What has been worked out from `basis`, `span`, `gram` and the rows' places and weights. A copy with
+        other rows starts afresh.
     """
 
     basis: Basis
@@ -52,18 +76,25 @@ class Target:
     given_weights: Floats | None = None
     blur: float = 1.0
     own_variances: bool = False
+    inverse: Floats | None = None
+    known: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        rows = self.basis, self.span, self.tallies.count, self.tallies.weight
+        if not all(map(is_, rows, self.known.setdefault("of", rows))):
+            object.__setattr__(self, "known", {"of": rows})
 
     @property
     def centring(self) -> Floats:
         """The weight of each filled sub-cell in the mean that a curve is centred by."""
         return (self.tallies.weight if self.given_weights is None else self.given_weights)[self.filled]
 
-    @cached_property
+    @_of_the_rows
     def filled(self) -> Indices:
         """The sub-cells that hold rows."""
         return np.flatnonzero(self.tallies.count)
 
-    @cached_property
+    @_of_the_rows
     def marginal(self) -> Marginal:
         """The mean x of each filled sub-cell, with the rows up to it."""
         filled, edges = self.filled, self.basis.edges
@@ -72,17 +103,17 @@ class Target:
         x = edges[cell] + (edges[cell + 1] - edges[cell]) * position
         return Marginal(x, self.tallies.count[filled].cumsum())
 
-    @property
+    @_of_the_rows
     def rows(self) -> float:
         """The number of rows."""
         return float(self.marginal.ranks[-1])
 
-    @cached_property
+    @_of_the_rows
     def shares(self) -> Floats:
         """The mid-ranks of the marginal's values, from 0 to 1, with large ties cut down."""
         return rank_shares(self.marginal, LARGEST_TIE) if len(self.filled) > 1 else np.zeros(1)
 
-    @cached_property
+    @_of_the_rows
     def scale(self) -> Scale:
         """The scale on which outlying x are drawn in."""
         if len(self.filled) < 3:
@@ -94,22 +125,32 @@ class Target:
         low, high = self.scale(self.basis.edges[[0, -1]])
         return np.asarray((self.scale(x) - low) / (high - low))
 
-    @cached_property
+    @_of_the_rows
+    def products(self) -> Floats:
+        """``X'X``, the Gram matrix of `span`."""
+        return np.asarray(self.span.T @ self.gram @ self.span)
+
+    @_of_the_rows
     def mean_squares(self) -> Floats:
-        """The Gram matrix of `span` over the total weight."""
-        return np.asarray(self.span.T @ self.gram @ self.span / self.tallies.weight.sum())
+        """That over the total weight."""
+        return np.asarray(self.products / self.tallies.weight.sum())
 
     def regress(self, products: Floats) -> Floats:
         """Return ``(X'X)^-1 products`` for the curve's columns X, with a faint ridge for empty cells."""
-        gram = self.mean_squares * self.tallies.weight.sum()
-        return solve(cholesky(gram + NEGLIGIBLE * gram.diagonal().max() * np.eye(len(gram))), products)
+        return np.asarray(self._whitening.T @ (self._whitening @ products))
+
+    @_of_the_rows
+    def _whitening(self) -> Floats:
+        return invert(cholesky(plus_diagonal(self.products, NEGLIGIBLE * self.products.diagonal().max())))
 
     def coordinates(self, coefficients: Floats) -> Floats:
         """Return the combinations of `span` nearest to the given functions, up to a constant."""
-        return self._coordinates @ coefficients
+        return (coefficients.T @ self._coordinates.T).T  # in Fortran order
 
-    @cached_property
+    @_of_the_rows
     def _coordinates(self) -> Floats:
+        if self.inverse is not None:
+            return self.inverse
         if self.span.shape[1] + 1 < self.basis.fold.shape[1]:
             # The rows decide what is nearest when the span is only a part of the basis.
             weighted = self.span.T @ self.gram

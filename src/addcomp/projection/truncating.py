@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from addcomp._kernels.ridge import invert
 from addcomp.arrays import Floats, Mask
 from addcomp.design.columns import Columns
-from addcomp.linear_algebra import cholesky, invert, submatrix
+from addcomp.linear_algebra import cholesky, submatrix
 from addcomp.projection.joint import Joint
 
 CP = 2.0

@@ -1,6 +1,0 @@
-from addcomp.arrays import Floats, Indices
-
-def diagonalise(
-    functions: Floats, weighted: Floats, norms: Floats, first: Indices, bounds: Indices, spreads: Floats
-) -> tuple[Floats, Floats]: ...
-def by_candidate(vectors: Floats, starts: Indices, factors: Floats) -> Floats: ...

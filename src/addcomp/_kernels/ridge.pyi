@@ -1,0 +1,9 @@
+from addcomp.arrays import Floats, Indices
+
+AMPLITUDES: int
+
+def invert(factor: Floats) -> Floats: ...
+def solve_inverted(inverse: Floats, right: Floats) -> tuple[Floats, Floats, float]: ...
+def averaged_ridges(
+    bounds: Indices, shape: Floats, precision: Floats, squared_score: Floats, low: float, high: Floats
+) -> Floats: ...

@@ -1,0 +1,15 @@
+from typing import TypedDict
+
+from addcomp.arrays import Floats
+
+class Stretch(TypedDict):
+    rows: float
+    degrees: float
+    squares: float
+    mean: float
+    dispersion: float
+
+def stretch(table: Floats) -> Stretch: ...
+def difference(part: Stretch, whole: Stretch) -> float: ...
+def drawn_to(own: Stretch, level: float, dispersion: float) -> float: ...
+def levels(table: Floats, level: float) -> Floats: ...
