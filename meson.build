@@ -20,5 +20,7 @@ caches = run_command(
 
 install_subdir('src/addcomp', install_dir: py.get_install_dir(), exclude_directories: caches)
 # The R package and the embedded R convert values with the same code.
-py.install_sources('rbridge/R/convert.R', subdir: 'addcomp/r')
+foreach part : ['', '-classes', '-families', '-knots']
+  py.install_sources('rbridge/R/convert' + part + '.R', subdir: 'addcomp/r')
+endforeach
 subdir('cyext')

@@ -3,11 +3,27 @@
 imported <- new.env()
 
 ask <- function(request, ...) {
-  arguments <- encode(list(...))
+  arguments <- encode(list(...), shared_column)
   if (!all(nzchar(names(arguments)))) {
     refuse("Give each option by its name.")
   }
   deliver(bridge()$answer(request, arguments))
+}
+
+# Rows from which a copy of a column takes longer than one more call of Python.
+fewest_shared_rows <- 50000
+
+# Lends a long column of plain numbers to NumPy. Given a dimension, as by as_array(), reticulate would copy it,
+# and R's collection of those copies can take as long as the fit. Its reader of data frames makes no copy, but is
+# not exported, so the copy remains for a version that lacks it.
+shared_column <- function(values) {
+  lend <- get0("r_convert_dataframe", asNamespace("reticulate"), inherits = FALSE)
+  is_plain <- is.numeric(values) && !is.object(values) && length(values) >= fewest_shared_rows
+  if (!is_plain || !is.function(lend) || !identical(names(formals(lend)), c("dataframe", "convert"))) {
+    return(encode_column(values))
+  }
+  bridge()
+  reticulate::py_get_item(lend(list(column = as.double(values)), FALSE), "column")
 }
 
 member <- function(fit, name, ...) {

@@ -11,6 +11,7 @@ from addcomp._kernels.moments import MOST_VALUES
 from addcomp.design.marginal import Marginal
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.ties import Tied
+from addcomp.moments import threads
 
 ROWS = 6000
 
@@ -58,10 +59,15 @@ def survey():
         ("wage ~ s(age, by=sex) + s(school) + s(income) + sex", {"weights": "income"}),
         ("wage ~ s(income) + s(age, period=12) + te(age, school) | sex", {}),
         ("wage ~ s(age) + s(school)", {"noise": addcomp.AR1()}),
+        ("wage ~ s(age) + s(school)", {"noise": addcomp.Serial()}),
+        ("wage ~ s(school) + s(income)", {"noise": addcomp.Clustered("age")}),
+        ("wage ~ s(school) + s(income) + (1 | age)", {}),
+        ("Surv(income, high) ~ s(age) + s(school)", {"family": "cox"}),
         ("high ~ s(age) + s(school) + sex", {"family": "binomial"}),
     ],
 )
 def test_a_fit_is_the_same_row_by_row(formula, options, survey, monkeypatch):
+    monkeypatch.setattr(threads, "CHUNK_ROWS", ROWS // 3)
     by_value = addcomp.fit(formula, survey, **options)
     monkeypatch.setattr(Rows, "tied", lambda rows, variable: None)
     by_row = addcomp.fit(formula, survey, **options)

@@ -97,3 +97,18 @@ test_that("one stray mark in a column of numbers is named", {
   expect_length(coef(addcomp(y ~ s(x) + dose, transform(d, dose = factor(id / 8)))), 40)
   expect_length(coef(addcomp(y ~ s(x) + code, transform(d, code = as.character(id)))), 40)
 })
+
+test_that("long columns are lent to Python without a copy, and give the fit of their copies", {
+  rows <- 2 * fewest_shared_rows
+  long <- data.frame(x = seq_len(rows) %% 97L, w = sin(seq_len(rows)))
+  long$y <- sqrt(long$x) + long$w + cos(seq_len(rows)^2)
+  long$x[3] <- long$w[4] <- NA
+  address <- function(values) reticulate::py_str(shared_column(values)$ctypes$data)
+  held <- shared_column(long$y)
+  expect_identical(reticulate::py_str(held$ctypes$data), address(long$y))
+  expect_warning(lent <- addcomp(y ~ s(x) + s(w), long), "2 ", class = "addcomp_warning")
+  local_mocked_bindings(shared_column = encode_column)
+  copied <- suppressWarnings(addcomp(y ~ s(x) + s(w), long))
+  expect_identical(component(lent), component(copied))
+  expect_identical(residuals(lent), residuals(copied))
+})

@@ -83,14 +83,16 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        """Return the rows of all `parts`, one after another."""
+        """Return the rows of all `parts`, one after another. Their ties are not kept."""
 
         def join(columns: Sequence[Any]) -> Any:
             if isinstance(columns[0], tuple):
                 return tuple(map(join, zip(*columns, strict=True)))
             return None if columns[0] is None else np.concatenate(columns)
 
-        return parts[0] if len(parts) == 1 else cls(*join([tuple(vars(part).values()) for part in parts]))
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*join([tuple(vars(replace(part, ties=())).values()) for part in parts]))
 
 
 class Additive(Protocol):

@@ -169,7 +169,10 @@ def _described(fit: Fit) -> dict[str, Any]:
 
 def _fit(**arguments: Any) -> dict[str, Any]:
     fit = addcomp.fit(**arguments)
-    rows, sample = {"fitted.values": fit.fitted, "residuals": fit.residuals}, fit._rows("residuals")
+    sample = fit._rows("residuals")
+    rows = {"fitted.values": sample.fitted, "residuals": sample.residuals}
+    if sample.kept is not None:  # Otherwise R's own copy is the only one needed.
+        rows = {name: lined_up(values, sample.kept) for name, values in rows.items()}
     if sample.working is not None:
         names = ("working.residuals", "working.weights")
         rows |= {

@@ -25,7 +25,7 @@ def script(name: str) -> Any:
     """Run an R file of this package, after the conversions, in an environment of its own, and return that."""
     ri = _interface()
     environment = ri.baseenv["new.env"](parent=ri.baseenv["asNamespace"]("stats"))
-    for file in ("convert.R", name):
+    for file in ("convert.R", "convert-classes.R", "convert-families.R", "convert-knots.R", name):
         ri.baseenv["eval"](ri.parse(files("addcomp.r").joinpath(file).read_text("utf-8")), environment)
     return environment
 

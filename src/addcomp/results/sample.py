@@ -9,6 +9,7 @@ import numpy as np
 from addcomp._kernels.moments import Design
 from addcomp.arrays import Codes, Floats, Mask
 from addcomp.design.basis import Basis
+from addcomp.inputs.constants import CHUNK_ROWS
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.threads import InMemory
 from addcomp.results.model import Model
@@ -64,10 +65,10 @@ def quadratures(solution: Solution, sample: Sample | None) -> list[tuple[Floats,
     """Return points and their shares that stand for each curve's rows.
 
     They give the weighted mean of a quadratic in each cell of the curve's pieces, such as its derivative.
-    Without a `sample` they are the sub-cells' means, which do so for a line.
+    Without a `sample`, or for one of several chunks, they are the sub-cells' means, which do so for a line.
     """
     targets = solution.targets
-    if sample is None:
+    if sample is None or len(sample.x) > CHUNK_ROWS:
         weights = [target.centring for target in targets]
         return [(t.marginal.values, own / own.sum()) for t, own in zip(targets, weights, strict=True)]
     edges = np.unique(
