@@ -21,6 +21,7 @@ kernels = [
   'ridge',
   'tridiagonal',
   'variance_levels',
+  'windows',
 ]
 
 # -O3 is repeated here because conda's CFLAGS come after meson's own, and lower it.

@@ -180,8 +180,8 @@ def _last_wave(target: Target) -> int:
     place = partial(np.interp, xp=edges, fp=np.linspace(0, np.pi, len(edges)))
     waves = target.basis.interpolate(lambda x: np.cos(np.outer(place(x), np.arange(1, count + 1))))
     waves = target.coordinates(waves)
-    kept, factor = independent(waves.T @ projection.information @ waves)
-    return _last_signal(whiten(factor, (projection.score @ waves)[kept]) ** 2 / projection.variance)
+    kept, factor = independent(waves.T @ projection.noise @ waves)
+    return _last_signal(whiten(factor, (projection.score @ waves)[kept]) ** 2)
 
 
 def _last_signal(squares: Floats) -> int:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from addcomp._kernels.windows import accumulate
 from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.layout import Layout
 from addcomp.inputs.rows import Rows
@@ -134,10 +135,7 @@ class RiskSets:
             changes = leaving.sums(slots, risk)
             if entering:
                 changes -= entering.sums(slots, risk)
-            changes[-1] += later
-            for slot in range(len(changes) - 1, 0, -1):  # several times as fast as cumsum down the columns
-                changes[slot - 1] += changes[slot]
-            later = changes[0].copy()
+            accumulate(changes[::-1], np.ones(len(changes)), later)
             yield slots, changes, tied.sums(slots, risk)
 
 

@@ -121,13 +121,17 @@ class Source(Protocol):
     def workers(self) -> int | None:
         """The most threads to use."""
 
+    @property
+    def keeps_together(self) -> bool:
+        """Whether `total` keeps each group in one chunk, and runs in this process."""
+
     def total(
         self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None
     ) -> Statistic:
         """Add up `statistic` over all chunks in order, none of them empty.
 
         `statistic` pickles, and releases the GIL for its heavy part. `description` labels the
-        progress bar. A source that can, keeps each group of `together` in one chunk, to save memory.
+        progress bar. If the source `keeps_together`, each group of `together` lies in one chunk.
         """
 
     def whole(self, statistic: Callable[[Rows, Each], Statistic], description: str) -> Statistic:

@@ -88,6 +88,8 @@ class StreamedRows:
         """Add up `statistic` over the chunks."""
         return self.total(partial(_on_one_thread, statistic), description)
 
+    keeps_together = False
+
     def total(
         self, statistic: Callable[[Rows], Statistic], description: str, *, together: Grouping | None = None
     ) -> Statistic:

@@ -152,11 +152,13 @@ def products_of(source: Source, layout: Layout, effects: Effects, scale: RowScal
 
 def effect_sums(source: Source, layout: Layout, effects: Effects, scale: RowScale) -> Floats:
     """Return ``Z' S B``, shape (effects, columns)."""
-    table = np.zeros((effects.size, layout.size))
-    for term in effects.terms:
-        for j in range(term.width):
-            own = table[term.own][j :: term.width]
-            group_sums(source, layout, term.codes, partial(_times, term, j, scale), out=own)
+    places = [(term, j) for term in effects.terms for j in range(term.width)]
+    sums = (group_sums(source, layout, term.codes, partial(_times, term, j, scale)) for term, j in places)
+    table = np.zeros((effects.size, layout.size))  # Until it is written to, it takes no memory.
+    for (term, j), part in zip(places, sums, strict=True):
+        if part.shape == table.shape:
+            return part
+        table[term.own][j :: term.width][: len(part)] = part
     return table
 
 

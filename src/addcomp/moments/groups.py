@@ -30,15 +30,22 @@ class Scores:
         return layout.weights(rows) * self.residuals(layout, rows)
 
 
-def group_sums(
-    source: Source, layout: Layout, grouping: Grouping, scale: RowScale, out: Floats | None = None
-) -> Floats:
-    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns).
+def group_sums(source: Source, layout: Layout, grouping: Grouping, scale: RowScale) -> Floats:
+    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns)."""
+    if not source.keeps_together:
+        return source.total(partial(_GroupSums.of, layout, grouping, scale), "groups").dense()
+    # No two chunks then touch one row of the table, so all can fill it, and memory holds it once.
+    count = 1 + max(source.total(lambda rows: [int(grouping(rows).max())], "groups"))
+    check_entries(count, layout.size)
+    table = np.zeros((count, layout.size + 3))
 
-    They are added to `out`, if that is given.
-    """
-    sums = source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping)
-    return sums.dense(out)
+    def fill(rows: Rows) -> int:
+        groups = np.ascontiguousarray(grouping(rows), np.int32)
+        layout.design(rows).add_group_sums(groups, scale(layout, rows), table)
+        return 0
+
+    source.total(fill, "groups", together=grouping)
+    return table[:, :-3]
 
 
 def check_entries(groups: int, columns: int) -> None:
@@ -78,9 +85,9 @@ class _GroupSums:
             return both
         return _GroupSums([(np.arange(both.count), both.dense())])
 
-    def dense(self, out: Floats | None = None) -> Floats:
+    def dense(self) -> Floats:
         """Return the whole table. The parts are used up, so that memory holds little more than one copy."""
-        table = np.zeros((self.count, self.parts[0][1].shape[1])) if out is None else out
+        table = np.zeros((self.count, self.parts[0][1].shape[1]))
         while self.parts:
             numbers, sums = self.parts.pop()
             run = numbers[-1] - numbers[0] < len(numbers)

@@ -52,6 +52,7 @@ class InMemory:
 
     rows: Rows
     workers: int | None
+    keeps_together = True
 
     @property
     def threads(self) -> int:

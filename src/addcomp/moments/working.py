@@ -34,6 +34,11 @@ class WorkingRows:
         return self.source.each(function, items)
 
     @property
+    def keeps_together(self) -> bool:
+        """As the source does."""
+        return self.source.keeps_together
+
+    @property
     def workers(self) -> int | None:
         """The most threads to use."""
         return self.source.workers

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from addcomp._kernels.keys import mix, places
 from addcomp.arrays import Codes, Floats
 from addcomp.inputs.rows import Rows, Source
 
@@ -39,7 +40,16 @@ class Cells:
 
     def __call__(self, rows: Rows) -> Codes:
         """Return the number of each row's cell."""
-        return np.searchsorted(self.pairs, _paired(self.keys, rows)).astype(np.int32)
+        pairs, (hashes, numbers) = _paired(self.keys, rows), self._hashed
+        if len(hashes) < len(self):  # Two pairs share a hash, once in 30 million fits of a million pairs.
+            return np.searchsorted(self.pairs, pairs).astype(np.int32)
+        return numbers.take(places(hashes, _hashes(pairs)), mode="clip")
+
+    @cached_property
+    def _hashed(self) -> tuple[NDArray[np.uint64], Codes]:
+        """The pairs' distinct hashes in order, and the number of each. They are far quicker to search."""
+        hashes, numbers = np.unique(_hashes(self.pairs), return_index=True)
+        return hashes, numbers.astype(np.int32)
 
     @property
     def first(self) -> Floats:
@@ -50,6 +60,13 @@ class Cells:
     def second(self) -> Floats:
         """The second key of each cell."""
         return self.pairs.imag
+
+
+def _hashes(pairs: NDArray[np.complex128]) -> NDArray[np.uint64]:
+    hashes = np.zeros(len(pairs), np.uint64)
+    mix(hashes, pairs.real)
+    mix(hashes, pairs.imag)
+    return hashes
 
 
 def _paired(keys: Keys, rows: Rows) -> NDArray[np.complex128]:

@@ -269,9 +269,11 @@ class Way:
                 (moments.rows - within) / moments.spare,
             )
         sums, weights = cluster_sums(source, layout, moments, Layout.weights, self.grouping)
-        totals = hat.sums(source, adjustment, sums, self.grouping, Layout.weights) * np.sqrt(odds)
+        totals = hat.sums(source, adjustment, sums, self.grouping, Layout.weights)
         del sums  # A table of clusters by columns is the fit's largest array.
+        totals *= np.sqrt(odds)
         leverages = Leverages.of(source, adjustment, hat, self.grouping, totals, weights)
+        del totals
         clean = hat.removed_from(residuals, adjustment)
         scores = cluster_sums(source, layout, moments, clean.scores, self.grouping)[0]
         along = hat.sums(source, adjustment, scores, self.grouping, clean.scores)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_banded
 
+from addcomp._kernels.windows import accumulate, tapered
 from addcomp.arrays import Floats, Indices
 from addcomp.errors import AddcompError
-from addcomp.inputs.rows import Rows
+from addcomp.inputs.rows import Each, Rows
 from addcomp.limits import MAX_GROUP_ENTRIES
 from addcomp.tolerances import TINY
 
@@ -17,6 +17,9 @@ STEP_QUANTILE = 0.1
 
 LONGEST_GAP = 2.0**20
 """Steps that stand for any more. Positions then stay exact in floating point."""
+
+BLOCK_ROWS, LONGEST_BLOCK = 4096, 65_536
+"""Rows whose sums over earlier rows are held at once. Many lags make a block longer."""
 
 
 def serial_order(rows: Rows) -> Indices:
@@ -70,14 +73,62 @@ class Timeline:
 
     def correlated(self, rho: float, values: Floats) -> Floats:
         """Return ``C values``, where C holds ``rho^d``: one recursion forwards and one backwards."""
-        links = np.where(np.isfinite(self.steps), -(rho ** np.minimum(self.steps, LONGEST_GAP)), 0)
-        ones = np.ones(len(values))
-        forward = solve_banded((1, 0), np.array([ones, np.append(links, 0)]), values)
-        return np.asarray(
-            forward + solve_banded((0, 1), np.array([np.append(0, links), ones]), values) - values
+        links, both = self._links(rho), np.array([values, values[::-1]], order="C")
+        accumulate(both[0], links[:-1], np.zeros(values.shape[1]))
+        accumulate(both[1], links[:0:-1], np.zeros(values.shape[1]))
+        return np.asarray(both[0] + both[1, ::-1] - values)
+
+    def correlated_form(self, rho: float, values: Floats) -> Floats:
+        """Return ``values' C values``."""
+        links, carried = self._links(rho), np.zeros(values.shape[1])
+        half = np.zeros((len(carried),) * 2)
+        for block in self._blocks:
+            accumulate(earlier := values[block].copy(), links[block], carried)
+            half += values[block].T @ (earlier - values[block] / 2)
+        return np.asarray(half + np.transpose(half))
+
+    def _links(self, rho: float) -> Floats:
+        """Return the correlation across each gap, with 0 before the first row and after the last."""
+        return np.pad(np.where(np.isfinite(self.steps), rho ** np.minimum(self.steps, LONGEST_GAP), 0), 1)
+
+    def smoothed_form(self, values: Floats, scale: Floats, each: Each = map) -> Floats:
+        """Return ``X' K X``, where X is `values` with its rows scaled. `each` may map on threads."""
+
+        def part(block: slice) -> Floats:
+            earlier = self._earlier(values, scale, block)
+            earlier *= scale[block, None]
+            return np.asarray(values[block].T @ earlier)
+
+        half = sum(each(part, self._blocks))
+        return np.asarray(half + np.transpose(half))
+
+    def smoothed_trace(self, one: Floats, other: Floats, scale: Floats) -> float:
+        """Return the trace of ``X' K Y``, where X and Y are `one` and the `other` with their rows scaled."""
+        return sum(
+            float(np.einsum("ij,ij->i", left[block], self._earlier(right, scale, block)) @ scale[block])
+            for block in self._blocks
+            for left, right in ((one, other), (other, one))
         )
 
-    def smoothed(self, values: Floats, rho: float = 1.0) -> Floats:
+    def _earlier(self, values: Floats, scale: Floats, block: slice) -> Floats:
+        """Return a `block` of the lower half of K times the scaled `values`."""
+        reach, slope = len(self._kernel) - 1, 1 / (self.lags + 1)
+        return tapered(values, scale, self._places, reach, slope, block.start, block.stop)
+
+    @cached_property
+    def _places(self) -> Floats:
+        """The rows' places, with gaps cut to just beyond the kernel's reach."""
+        return np.append(0.0, np.minimum(self.steps, len(self._kernel)).cumsum())
+
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        size = min(max(len(self._kernel), BLOCK_ROWS), LONGEST_BLOCK)
+        return [slice(first, min(first + size, len(self))) for first in range(0, len(self), size)]
+
+    def __len__(self) -> int:
+        return len(self.steps) + 1
+
+    def faded(self, values: Floats, rho: float) -> Floats:
         """Return ``K values``, with K multiplied elementwise by ``rho^d``."""
         return self._convolved(values, self._kernel * rho ** np.arange(len(self._kernel)))
 
@@ -96,7 +147,7 @@ class Timeline:
     def _convolved(self, values: Floats, kernel: Floats) -> Floats:
         from scipy.signal import oaconvolve
 
-        places = np.append(0, np.minimum(self.steps, len(kernel)).cumsum()).astype(np.intp)
+        places = self._places.astype(np.intp)
         if (size := (places[-1] + 1) * values.shape[1]) > MAX_GROUP_ENTRIES:
             raise AddcompError(f"Serial noise would take {size:,} numbers with these gaps. Give fewer lags=.")
         grid = np.zeros((places[-1] + 1, values.shape[1]))

@@ -1,6 +1,5 @@
 """Serial correlation of any form, by Newey and West's sandwich. The estimate stays that of least squares."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from addcomp.arrays import Floats, Indices
 from addcomp.design.layout import Layout
 from addcomp.errors import AddcompError
-from addcomp.inputs.rows import Source, gathered
+from addcomp.inputs.rows import Rows, Source, gathered
 from addcomp.inputs.streams import StreamedRows
 from addcomp.inputs.terms import Terms
 from addcomp.moments.gram import Moments, Residuals
@@ -31,9 +30,6 @@ from addcomp.tolerances import TINY
 
 BANDWIDTH = 1.3
 """Lags over the root of the rows. A test needs far more of them than a variance estimate would take."""
-
-COLUMNS_AT_ONCE = 32
-"""Columns that are filtered together, to bound the memory beside the design."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +93,6 @@ class Serial(NoiseModel):
             None if moments.risk_sets is None else 0.0,  # Martingale residuals have no AR(1) form.
             False,
             cells=cells,
-            weights=weights,
             design=design,
             timeline=Timeline(steps, lags),
         )
@@ -107,7 +102,7 @@ class Serial(NoiseModel):
         rows, rho = _ordered(adjustment), adjustment.rho or 0.0
         variance, degrees = adjustment.variance(known)
         degrees = min(degrees, rows.degrees(adjustment), rows.timeline.degrees(np.ones(len(rows.design))))
-        modelled = variance * rows.form(partial(rows.timeline.correlated, rho), np.ones(1))
+        modelled = variance * rows.timeline.correlated_form(rho, rows.design)
         sandwich = partial(self.sandwich, source, adjustment)
         working, ratio = raised(adjustment, modelled, sandwich, degrees)
         blurred = adjustment.everywhere(ratio * adjustment.slow_ratios(modelled).max(initial=variance))
@@ -122,8 +117,8 @@ class Serial(NoiseModel):
         if moments.risk_sets is not None:
             cells = Cells.of(source, attrgetter("groups", "order"))
             scores = moments.risk_sets.sums(source, cells, residuals.scores)
-            return replace(rows, design=scores).form(rows.timeline.smoothed, np.ones(1))
-        return rows.form(rows.timeline.smoothed, rows.design @ residuals.combination)
+            return rows.timeline.smoothed_form(scores, np.ones(len(scores)), source.each)
+        return rows.timeline.smoothed_form(rows.design, rows.design @ residuals.combination, source.each)
 
     def correction_of(
         self, source: Source, adjustment: Adjustment, residuals: Residuals, edf: float
@@ -132,8 +127,7 @@ class Serial(NoiseModel):
         rows, hat = _ordered(adjustment), Hat.of(adjustment, edf)
         sandwich = self.sandwich(source, adjustment, hat.removed_from(residuals, adjustment), edf)
         hat = hat.with_effects(source, adjustment) if has_few_effects(adjustment) else hat
-        roots = np.sqrt(rows.weights)[:, None]
-        design = hat.sums(source, adjustment, rows.design * roots, rows.cells, Layout.weights) / roots
+        design = hat.sums(source, adjustment, rows.design, rows.cells, _root_weights)
         law = _Law(hat, design, rows.timeline, adjustment.rho or 0.0)
         return Correction(adjustment.reduced(sandwich), [law], self.lags is not None)
 
@@ -143,20 +137,17 @@ class Ordered(Neighbours):
     """The neighbours, with the rows themselves: `design` is ``sqrt(w) B`` in order, less absorbed means."""
 
     cells: Cells
-    weights: Floats
     design: Floats
     timeline: Timeline
-
-    def form(self, kernel: Callable[[Floats], Floats], scale: Floats) -> Floats:
-        """Return ``X' K X``, where X is the design with its rows scaled and `kernel` multiplies by K."""
-        parts = np.array_split(self.design, -(-self.design.shape[1] // COLUMNS_AT_ONCE), axis=1)
-        form = np.hstack([self.design.T @ (scale[:, None] * kernel(scale[:, None] * part)) for part in parts])
-        return np.asarray(form + form.T) / 2
 
 
 def _ordered(adjustment: Adjustment) -> Ordered:
     assert isinstance(adjustment.correlation, Ordered)
     return adjustment.correlation
+
+
+def _root_weights(layout: Layout, rows: Rows) -> Floats:
+    return np.sqrt(layout.weights(rows))
 
 
 def _pairs(design: Floats, firsts: Indices) -> Pairs:
@@ -189,8 +180,8 @@ class _Law:
         fitted, facts = correlated - design @ inner / 2, []
         for result in maps @ self.hat.coordinates:
             rows, true = design @ result[:, None], result @ inner @ result
-            removed = 2 * (rows * fitted * timeline.smoothed(rows * design)).sum()
-            mean = (rows * timeline.smoothed(rows, self.rho)).sum() - removed
+            removed = 2 * timeline.smoothed_trace(fitted, design, rows[:, 0])
+            mean = (rows * timeline.faded(rows, self.rho)).sum() - removed
             facts.append((1 - (mean + TINY) / (true + TINY), timeline.degrees(rows[:, 0])))
         missed, degrees = np.array(facts).reshape(-1, 2).T
         return missed, degrees

@@ -77,6 +77,11 @@ class Projection:
         """Of the score, unless it is ``variance * information`` as under white noise."""
         return None if self.meat is None else self.score_covariance(self.meat)
 
+    @property
+    def noise(self) -> Floats:
+        """The covariance of the score, under any noise."""
+        return self.variance * self.information if self.covariance is None else self.covariance
+
     @cached_property
     def weighting(self) -> Floats:
         """The matrix that turns scores into slopes of the log-likelihood of the curve's coefficients.
@@ -108,8 +113,7 @@ class Projection:
     @cached_property
     def whitening(self) -> Floats:
         """T, shape (rank, columns), such that ``T @ score`` has independent noise of variance 1."""
-        covariance = self.variance * self.information if self.covariance is None else self.covariance
-        factor = root(covariance, RANK)
+        factor = root(self.noise, RANK)
         return np.asarray((factor / (factor**2).sum(0)).T)
 
     def observed(self) -> tuple[Floats, Floats]:

@@ -1,0 +1,6 @@
+from addcomp.arrays import Floats
+
+def tapered(
+    values: Floats, scale: Floats, places: Floats, reach: float, slope: float, first: int, stop: int
+) -> Floats: ...
+def accumulate(values: Floats, links: Floats, carried: Floats) -> None: ...
