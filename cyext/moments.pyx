@@ -288,7 +288,8 @@ cdef class Design:
                             left[i] *= 0.5
                     right = slot.values + 4 * other
                     if term.kind == DENSE and later.kind == DENSE:
-                        add_dense_products(table + rows[0] + 4 * slot.start[0], left, right, count)
+                        for i in range(later.width):
+                            add_column_sums(left, right + i, 4, count, table + rows[0] + 4 * (later.offset + i))
                     else:
                         add_products(table, rows, left, slot.start + other, right, filled(later), count)
 
@@ -462,14 +463,7 @@ cdef class Design:
                 for t in range(1, smooths):
                     find_subcells(self.terms + t, self.slots + self.terms[t].slot, count, index)
                     add_totals(index, totals, count, &by_term[base[t], 0])
-                for t in range(self.open_slots):
-                    add_scaled(self.slots + t, squares, NO_ROWS, 4, count, &by_start[0, 0])
-                row = self.columns + 3
-                for t in range(self.count):
-                    term = self.terms + t
-                    if term.closed:
-                        add_by_value(&sums[row], NO_ROWS, self.slots[term.slot].start, squares, count)
-                        row += term.distinct
+                self.add_column_products(squares, count, &by_start[0, 0], &sums[self.columns + 3])
                 first += count
             for t in range(self.columns):
                 for i in range(4):
@@ -482,6 +476,23 @@ cdef class Design:
         all_totals[:base[1]] = all_tallies[:, :TOTALS]
         parts = [all_totals[base[t]:base[t + 1]] for t in range(smooths)]
         return parts, all_tallies.T[TALLY_ORDER], by_column[:self.columns], in_order.base[:3]
+
+    cdef void add_column_products(
+        self, const double* scale, int count, double* by_start, double* by_value
+    ) noexcept nogil:
+        """Sum the loaded rows times `scale`: open slots by their first column, and closed terms by value."""
+        cdef const Term* term
+        cdef int t, a
+        for t in range(self.count):
+            term = self.terms + t
+            if term.closed:
+                add_by_value(by_value, NO_ROWS, self.slots[term.slot].start, scale, count)
+                by_value += term.distinct
+            elif term.kind == DENSE:
+                add_column_sums(self.slots[term.slot].values, scale, 1, count, by_start + 4 * term.offset)
+            else:
+                for a in range(term.slot, term.slot + slots_of(term)):
+                    add_scaled(self.slots + a, scale, NO_ROWS, 4, count, by_start)
 
     def subcells(self):
         """Return each row's sub-cell in the first term, a smooth of one variable."""

@@ -34,16 +34,22 @@ cdef hot add_products(
     return 0
 
 
-cdef hot add_dense_products(double* entry, const double* left, const double* right, int count) noexcept nogil:
-    """The same where all rows have one `entry`, whose sums can stay in registers."""
+cdef hot add_column_sums(
+    const double* values, const double* scale, int gap, int count, double* out
+) noexcept nogil:
+    """Add a slot's rows, times every `gap`-th `scale`, to one place. Four sums go side by side, for speed."""
     cdef double sums[16]
-    cdef int i, b, r
-    memcpy(sums, entry, sizeof(sums))
-    for i in range(count):
-        for b in range(4):
-            for r in range(4):
-                sums[4 * b + r] += left[4 * i + r] * right[4 * i + b]
-    memcpy(entry, sums, sizeof(sums))
+    cdef int i, k
+    for k in range(16):
+        sums[k] = 0.0
+    for i in range(count // 4):
+        for k in range(16):
+            sums[k] += values[16 * i + k] * scale[gap * (4 * i + k // 4)]
+    for i in range(count - count % 4, count):
+        for k in range(4):
+            out[k] += values[4 * i + k] * scale[gap * i]
+    for k in range(16):
+        out[k % 4] += sums[k]
     return 0
 
 

@@ -12,7 +12,7 @@ from addcomp.arrays import Floats, Indices
 from addcomp.averaging.priors import cycles
 from addcomp.framework.orthonormal import orthonormalise
 from addcomp.inference.bands import scale_errors, standard_normals
-from addcomp.linear_algebra import cholesky, root, whiten
+from addcomp.linear_algebra import cholesky, plus_diagonal, root, whiten
 from addcomp.moments.profile import Tallies
 from addcomp.projection.target import Target
 from addcomp.tolerances import RANK, TINY
@@ -138,11 +138,11 @@ def _as_the_rows_show(target: Target, null: Floats, rotation: Floats, local: Flo
     squares = tallies.total_variance + part * (2 * tallies.reweighted_total + part * tallies.squared_weight)
     leverage = tallies.weight / tallies.count * (line**2 / (tallies.weight @ line**2 + TINY)).sum(1)
     squares /= (1 - np.minimum(leverage, MOST_LEVERAGE)) ** np.minimum(target.rows * leverage, 4)
-    modelled = functions.T * (local[target.filled] * tallies.weight) @ functions
-    white = whiten(cholesky(modelled + RANK * modelled.trace() * np.eye(len(modelled))), functions.T)
-    return np.asarray(
-        white * np.maximum(squares * target.rows / max(target.rows - target.degrees, 1), 0) @ white.T
-    )
+    squares = np.maximum(squares * target.rows / max(target.rows - target.degrees, 1), 0)
+    roots = (functions * np.sqrt(each)[:, None] for each in (local[target.filled] * tallies.weight, squares))
+    modelled, shown = (each.T @ each for each in roots)
+    factor = cholesky(plus_diagonal(modelled, RANK * modelled.trace()))
+    return whiten(factor, whiten(factor, shown).T)
 
 
 def _in_common(means: Floats) -> Floats:

@@ -8,8 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import lru_cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,10 @@ from addcomp.inputs.tables import suggestion
 from addcomp.inputs.text import Label
 from addcomp.r import reports
 from addcomp.results.bins import binned
-from addcomp.results.fit import Fit
+from addcomp.results.fit import Fit, from_saved
 from addcomp.results.sample import lined_up
 from addcomp.results.smooths import Smooths, named_smooth
-from addcomp.results.storage.archive import write
+from addcomp.results.storage.archive import read_from, write_to
 
 TAG = ".type"
 
@@ -117,16 +116,13 @@ def _column(series: "pd.Series[Any]") -> Any:
 
 
 def _saved(fit: Fit) -> bytearray:
-    with TemporaryDirectory() as folder:
-        write(fit._to_save(False), path := Path(folder, "fit"), compress=False)  # saveRDS will.
-        return bytearray(path.read_bytes())
+    write_to(file := BytesIO(), fit._to_save(False), compress=False)  # saveRDS will.
+    return bytearray(file.getbuffer())
 
 
 @lru_cache(maxsize=4)
 def _loaded(state: bytes) -> Fit:
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "fit")).write_bytes(state)
-        return addcomp.load(path)
+    return from_saved(read_from(BytesIO(state), "The fit's state"))
 
 
 def _result(state: Any) -> Any:

@@ -300,6 +300,10 @@ def load(path: str | PathLike[str]) -> Fit:
     """
     from addcomp.results.storage.archive import read
 
-    saved = read(path)
+    return from_saved(read(path))
+
+
+def from_saved(saved: "Saved") -> Fit:
+    """Return the fit that a file held."""
     parts = (saved, *saved.terms)
     return _restored(*(Result(s.model, Inferred(s.uncertainty, s.checks, s.predictive), None) for s in parts))

@@ -10,6 +10,7 @@ import os
 import zipfile
 import zlib
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -32,8 +33,14 @@ _UNREADABLE = (
 """What zipfile, json, NumPy, the migrations and the checks raise on bytes that are not a fit."""
 
 
-def write(saved: Saved, path: str | os.PathLike[str], *, compress: bool = True) -> None:
+def write(saved: Saved, path: str | os.PathLike[str]) -> None:
     """Write a file of the latest version. A failure leaves any earlier file whole."""
+    with replacing(path) as file:
+        write_to(file, saved, compress=True)
+
+
+def write_to(file: IO[bytes], saved: Saved, *, compress: bool) -> None:
+    """Write the same to an open `file`."""
     numbers, vector = Numbers(), io.BytesIO()
     fit = FIT.write(saved, numbers)
     tree = json.dumps({"format": FORMAT, "version": VERSION, "fit": fit}, allow_nan=False)
@@ -41,7 +48,7 @@ def write(saved: Saved, path: str | os.PathLike[str], *, compress: bool = True) 
     if len(tree) + vector.tell() > MAX_FILE_BYTES:
         raise AddcompError(f"The fit takes more than the limit of {MAX_FILE_BYTES:,} bytes for a file.")
     packing = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes the same fit give the same bytes.
         archive.writestr(zipfile.ZipInfo(TREE), tree, zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(NUMBERS), vector.getvalue(), packing)
@@ -49,27 +56,31 @@ def write(saved: Saved, path: str | os.PathLike[str], *, compress: bool = True) 
 
 def read(path: str | os.PathLike[str]) -> Saved:
     """Read a file of any version so far, and check every size and position in it before any is used."""
-    name = repr(os.fspath(path))
     with Path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                require(sum(entry.file_size for entry in archive.infolist()) <= MAX_FILE_BYTES, "its size")
-                tree = json.loads(_member(archive, TREE))
-                version = tree["version"]
-                require(tree["format"] == FORMAT and type(version) is int and version >= 1, "its format")
-                if version <= VERSION:
-                    migrate(tree["fit"], version)
-                    saved: Saved = FIT.read(tree["fit"], _numbers(archive))
-                    return saved
-        except UnknownEntryError as error:
-            raise AddcompError(
-                f"{name} has the entry {error.args[0]!r}, which this addcomp does not know. Upgrade addcomp."
-            ) from error
-        except _UNREADABLE as error:
-            raise AddcompError(
-                f"{name} is not a file from Fit.save, or it is cut off or damaged ({error}). "
-                "Copy it again, or fit and save again."
-            ) from error
+        return read_from(file, repr(os.fspath(path)))
+
+
+def read_from(file: IO[bytes], name: str) -> Saved:
+    """Read the same from an open `file`, which errors call by this `name`."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            require(sum(entry.file_size for entry in archive.infolist()) <= MAX_FILE_BYTES, "its size")
+            tree = json.loads(_member(archive, TREE))
+            version = tree["version"]
+            require(tree["format"] == FORMAT and type(version) is int and version >= 1, "its format")
+            if version <= VERSION:
+                migrate(tree["fit"], version)
+                saved: Saved = FIT.read(tree["fit"], _numbers(archive))
+                return saved
+    except UnknownEntryError as error:
+        raise AddcompError(
+            f"{name} has the entry {error.args[0]!r}, which this addcomp does not know. Upgrade addcomp."
+        ) from error
+    except _UNREADABLE as error:
+        raise AddcompError(
+            f"{name} is not a file from Fit.save, or it is cut off or damaged ({error}). "
+            "Copy it again, or fit and save again."
+        ) from error
     raise AddcompError(
         f"{name} has format version {version}, and this addcomp reads up to {VERSION}. Upgrade addcomp."
     )
