@@ -37,6 +37,11 @@ cdef zeros(Py_ssize_t rows, Py_ssize_t columns=0):
     return storage.reshape(rows, columns) if columns else storage
 
 
+cdef inline bint is_curve(const Term* term) noexcept nogil:
+    """Tell whether the term is one open smooth of one variable."""
+    return term.kind == SMOOTH and term.codes.data == NULL and not term.closed
+
+
 cdef class Design:
     """Some rows of a design matrix B with `columns` columns, never formed.
 
@@ -270,6 +275,7 @@ cdef class Design:
         cdef Py_ssize_t rows[BLOCK]
         cdef double left[4 * BLOCK]
         cdef const double* right
+        cdef double* entry
         cdef const Slot* slot
         for a in range(term.slot, term.slot + slots_of(term)):
             slot = self.slots + a
@@ -289,7 +295,8 @@ cdef class Design:
                     right = slot.values + 4 * other
                     if term.kind == DENSE and later.kind == DENSE:
                         for i in range(later.width):
-                            add_column_sums(left, right + i, 4, count, table + rows[0] + 4 * (later.offset + i))
+                            entry = table + rows[0] + 4 * (later.offset + i)
+                            add_column_sums(left, right + i, 4, count, entry)
                     else:
                         add_products(table, rows, left, slot.start + other, right, filled(later), count)
 
@@ -387,12 +394,32 @@ cdef class Design:
         self.check_length(out.shape[0])
         self.prepare()
         cdef const double[::1] padded = self.pad(coefficients)
+        cdef double[::1] cubics = np.zeros(4 * self.columns)  # A term has no more cells than columns.
+        cdef const Term* term
+        cdef const double* values
+        cdef Slot* slot
         cdef Py_ssize_t first = 0
-        cdef int count
+        cdef int t, count
         with nogil:
+            for t in range(self.count):
+                term = self.terms + t
+                if is_curve(term):
+                    find_cubics(&term.grids[0], &padded[term.offset], &cubics[4 * term.offset])
             while first < self.rows:
-                count = self.load(first)
-                self.combine(&padded[0], count, &out[first])
+                count, values = min(BLOCK, self.rows - first), &padded[0] + self.columns + 3
+                for t in range(self.count):
+                    term, slot = self.terms + t, self.slots + self.terms[t].slot
+                    if is_curve(term):
+                        add_curve(
+                            term.grids, term.columns, &cubics[4 * term.offset], first, count, &out[first]
+                        )
+                        continue
+                    load_term(term, first, count, slot)
+                    if term.closed:
+                        add_looked_up(values, slot.start, count, &out[first])
+                        values += term.distinct
+                    else:
+                        add_combination(slot, slots_of(term), &padded[0], count, &out[first])
                 first += count
 
     def add_group_sums(self, const int[::1] groups, const double[::1] scale, double[:, ::1] out):

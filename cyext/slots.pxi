@@ -91,20 +91,14 @@ cdef inline int bin_of(const Bins* bins, double x) noexcept nogil:
     return bins.below + steps if x >= bins.centre else bins.below - 1 - steps
 
 
-cdef hot expand_smooth(
-    const Grid* grid, const Column* column, Py_ssize_t first, int count, int offset, Slot* slot
+cdef hot find_cells(
+    const Grid* grid, const Column* column, Py_ssize_t first, int count, double* x, int* cell
 ) noexcept nogil:
-    cdef int i, r, own, stride = grid.stride
-    cdef const double* edges = grid.edges
-    cdef const double* reciprocals = grid.reciprocals
-    cdef const double* table = grid.local
-    cdef const double* local
+    """Read a block of the `column` into `x`, wrapped by any period, and give each value its `cell`."""
+    cdef int i
     cdef const int* guesses = grid.guesses
     cdef Bins bins = grid.bins
-    cdef double x[BLOCK]
-    cdef int cell[BLOCK]
-    cdef double values[4]
-    cdef double u, square, cube, low = edges[0], high = edges[grid.cells]
+    cdef double u, low = grid.edges[0], high = grid.edges[grid.cells]
     read(column, first, count, x, 1)
     if grid.periodic:
         for i in range(count):
@@ -114,7 +108,55 @@ cdef hot expand_smooth(
         cell[i] = bin_of(&bins, u if u < high else high)
     for i in range(count):
         cell[i] = guesses[cell[i]]
-    bisect(edges, grid.span, x, count, cell)
+    bisect(grid.edges, grid.span, x, count, cell)
+    return 0
+
+
+cdef hot add_curve(
+    const Grid* grid, const Column* column, const double* cubics, Py_ssize_t first, int count, double* out
+) noexcept nogil:
+    """Add one function, given as four powers for each cell. It needs no slot, which halves the time."""
+    cdef const double* edges = grid.edges
+    cdef const double* reciprocals = grid.reciprocals
+    cdef const double* own
+    cdef double x[BLOCK]
+    cdef int cell[BLOCK]
+    cdef double u, square, cube
+    cdef int i
+    find_cells(grid, column, first, count, x, cell)
+    for i in range(count):
+        u, own = (x[i] - edges[cell[i]]) * reciprocals[cell[i]], cubics + 4 * cell[i]
+        square = u * u
+        cube = square * u
+        if not square <= u:
+            continued_powers(u, &square, &cube)
+        out[i] += own[0] + u * own[1] + square * own[2] + cube * own[3]
+    return 0
+
+
+cdef void find_cubics(const Grid* grid, const double* coefficients, double* cubics) noexcept nogil:
+    """Add the powers in each cell of the function with these `coefficients`."""
+    cdef int cell, first, k, r
+    for cell in range(grid.cells):
+        first = cell * grid.stride
+        for k in range(4):
+            for r in range(min(4, grid.size - first)):
+                cubics[4 * cell + k] += grid.local[16 * cell + 4 * k + r] * coefficients[first + r]
+
+
+cdef hot expand_smooth(
+    const Grid* grid, const Column* column, Py_ssize_t first, int count, int offset, Slot* slot
+) noexcept nogil:
+    cdef int i, r, own, stride = grid.stride
+    cdef const double* edges = grid.edges
+    cdef const double* reciprocals = grid.reciprocals
+    cdef const double* table = grid.local
+    cdef const double* local
+    cdef double x[BLOCK]
+    cdef int cell[BLOCK]
+    cdef double values[4]
+    cdef double u, square, cube
+    find_cells(grid, column, first, count, x, cell)
     for i in range(count):
         slot.cell[i] = cell[i]
         slot.start[i] = cell[i] * stride + offset

@@ -7,7 +7,8 @@ error. The two accounts are compared by their evidence for the sub-cells' means,
 import numpy as np
 
 from addcomp.arrays import Floats
-from addcomp.averaging.average import smooth_mean_and_factor
+from addcomp.averaging.average import log_factor
+from addcomp.averaging.smooth import SmoothAverage
 from addcomp.noise.spectrum import Spectrum
 from addcomp.projection.target import Target
 from addcomp.tolerances import TINY
@@ -25,13 +26,14 @@ def curve_explains(independent: Account, shared: Account, *, serial: bool) -> bo
     The log evidence of each is the log-likelihood of the sub-cells' residuals from its smooth mean, plus
     the log factor that turns that into the evidence of all its curves, the broken ones too.
     """
-    lead = 0.0
+    lead, rivals = 0.0, []
     for plain, own, other, blurred in zip(*independent, *shared, strict=True):
         variance, wider = (
             each[plain.filled] / plain.tallies.weight[plain.filled] + TINY for each in (own, blurred)
         )
-        residuals, factor = _residuals(plain, own)
-        other_residuals, other_factor = _residuals(other, blurred)
+        smooth, other_smooth = SmoothAverage(plain), SmoothAverage(other)
+        residuals = _residuals(plain, smooth.mean, own)
+        other_residuals = _residuals(other, other_smooth.mean, blurred)
         if serial:
             gain = _deviance(other_residuals, variance, white=False) - _deviance(
                 residuals, variance, white=True
@@ -41,22 +43,21 @@ def curve_explains(independent: Account, shared: Account, *, serial: bool) -> bo
             scaled = variance * max(np.mean(other_residuals**2 / variance), 1)
             gain = min((other_residuals**2 / each + np.log(each)).sum() for each in (wider, scaled))
             gain -= (residuals**2 / variance + np.log(variance)).sum()
-        lead += gain / 2 + factor - other_factor
-    return lead > MARGIN
+        lead += gain / 2 + log_factor(plain, smooth, own[plain.filled])
+        rivals.append((other, other_smooth, blurred[other.filled]))
+    # Pieces can only add to the shared noise's evidence, so they are not needed if it wins without them.
+    if lead + sum(smooth.occam_penalty for _, smooth, _ in rivals) <= MARGIN:
+        return False
+    return lead - sum(log_factor(*each) for each in rivals) > MARGIN
 
 
-def _residuals(target: Target, local: Floats) -> tuple[Floats, float]:
-    """Return each filled sub-cell's mean residual from the smooth mean, and the average's log factor."""
+def _residuals(target: Target, mean: Floats, local: Floats) -> Floats:
+    """Return each filled sub-cell's mean residual from the curve with the coefficients `mean`."""
     filled, tallies = target.filled, target.tallies
-    mean, factor = smooth_mean_and_factor(target, local[filled])
-    difference = target.basis.evaluate(target.marginal.values, target.span @ (target.pilot - mean)[:, None])[
-        :, 0
-    ]
-    residuals, precision = (
-        tallies.total[filled] / tallies.weight[filled] + difference,
-        tallies.weight[filled] / (local[filled] + TINY),
-    )
-    return residuals - precision @ residuals / precision.sum(), factor
+    difference = target.basis.evaluate(target.marginal.values, target.span @ (target.pilot - mean)[:, None])
+    residuals = tallies.total[filled] / tallies.weight[filled] + difference[:, 0]
+    precision = tallies.weight[filled] / (local[filled] + TINY)
+    return np.asarray(residuals - precision @ residuals / precision.sum())
 
 
 def _deviance(residuals: Floats, variance: Floats, *, white: bool) -> float:

@@ -44,13 +44,12 @@ def average(target: Target, variance: Floats | None) -> Estimate:
     return Estimate(curve, smooth.mean, finding(smooth.kinds, smooth.edf), error)
 
 
-def smooth_mean_and_factor(target: Target, variance: Floats) -> tuple[Floats, float]:
-    """Return the smooth average's coefficients, and all curves' log evidence less its log-likelihood."""
-    smooth = SmoothAverage(target)
+def log_factor(target: Target, smooth: SmoothAverage, variance: Floats) -> float:
+    """Return all curves' log evidence, less the log-likelihood of the `smooth` average."""
     pieces = -np.inf
     if _may_break(target, variance):
         pieces = _weighed_pieces(target, smooth, variance)[0].posterior.log_evidence
-    return smooth.mean, float(np.logaddexp(-smooth.occam_penalty, pieces))
+    return float(np.logaddexp(-smooth.occam_penalty, pieces))
 
 
 def _may_break(target: Target, variance: Floats) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from operator import add
 from threading import Lock, local
 from typing import Any
@@ -20,6 +20,9 @@ from addcomp.inputs.rows import Each, Grouping, Item, Result, Rows, Statistic
 
 THREAD_ROWS = 10_000
 """Rows a thread must have to repay its start and its own table of products."""
+
+SLOW_COLUMNS = 4
+"""With fewer columns than this to work on, it needs more rows in proportion. Tied variables do not count."""
 
 THREAD_COLUMNS = 700
 """Columns from which the matrices take longer than the rows, and BLAS's own threads repay their spinning."""
@@ -54,10 +57,13 @@ class InMemory:
     workers: int | None
     keeps_together = True
 
-    @property
+    @cached_property
     def threads(self) -> int:
         """The number of threads worth using."""
-        return max(1, min(self.workers or usable_cores(), len(self.rows) // THREAD_ROWS))
+        rows = self.rows
+        slow = 1 + len(rows.numeric) - sum(each is not None for each in rows.ties) + 2 * len(rows.outcome)
+        shares = len(rows) * min(slow, SLOW_COLUMNS) // (SLOW_COLUMNS * THREAD_ROWS)
+        return max(1, min(self.workers or usable_cores(), shares))
 
     def chunks(self) -> list[slice]:
         """Return equal ranges of rows, the same number for each thread."""
