@@ -1,4 +1,4 @@
-"""Fit odd small data sets and formulas: each must give finite results or an AddcompError.
+"""Fit odd data sets and formulas: each must give finite results or an AddcompError.
 
     python benchmarks/fuzz.py [--cases 5000] [--first 0]
 
@@ -21,7 +21,7 @@ import pandas as pd
 
 import addcomp
 
-ROWS = [1, 2, 3, 5, 8, 12, *[15, 20, 30, 45, 60, 100, 150, 250, 450] * 4]
+ROWS = [1, 2, 3, 5, 8, 12, *[15, 20, 30, 45, 60, 100, 150, 250, 450] * 4, 5000, 5000]
 COLUMNS = {
     "uniform": lambda r, n: r.uniform(size=n),
     "normal": lambda r, n: r.normal(size=n),
@@ -117,7 +117,7 @@ def examine(fit, table, path):
     some = tables[0].x.iloc[:200:20]
     tables += [fit.curve(some, simultaneous=True), fit.curve(some, reference=some.iloc[3])]
     if len(fit.groups) > 1:
-        tables.append(fit.difference(*fit.groups[:2]))
+        tables.append(fit.difference(*fit.groups[:2], at=some))
     for curve in tables:
         require_finite("a band", curve[["estimate", "se", "lower", "upper"]])
     require_finite("a coefficient", fit.coefficients)

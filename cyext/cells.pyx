@@ -10,6 +10,8 @@ from dispatch cimport hot
 cdef enum:
     BLOCK = 256
 
+cdef double LEAST_PIVOT = 1e-6  # Between Greville's abscissae none is small, however uneven the knots.
+
 
 def locate(
     const double[::1] edges, const double[:, :, ::1] local, const double[:] x, bint periodic, int derivative
@@ -112,7 +114,8 @@ def interpolate(const Py_ssize_t[::1] cells, const double[:, ::1] values, double
     """Turn functions' values `right` (size, m) into the coefficients of the splines that match them.
 
     `cells` and `values` are what `locate` gave at one point for each B-spline. That matrix is banded and
-    totally positive, so elimination needs no pivots.
+    totally positive, so elimination needs no pivots. If rounding has merged some points, the values stay as
+    they are: as coefficients they give Schoenberg's approximation.
     """
     cdef Py_ssize_t size = right.shape[0], count = right.shape[1], i, j, r
     cdef double[:, ::1] band = np.zeros((size, 7))  # the diagonal is in place 3
@@ -120,15 +123,20 @@ def interpolate(const Py_ssize_t[::1] cells, const double[:, ::1] values, double
     if cells.shape[0] != size:
         raise ValueError("expected one point for each spline")
     with nogil:
-        for i in range(size if count else 0):
+        for i in range(size):
             for r in range(max(i - cells[i] - 3, 0), min(i - cells[i] + 4, 4)):
                 band[i, 3 + cells[i] + r - i] = values[i, r]
             for j in range(max(i - 3, 0), i):
-                factor = band[i, 3 + j - i] / band[j, 3]
-                if factor != 0:
-                    for r in range(1, 4):
-                        band[i, 3 + j + r - i] -= factor * band[j, 3 + r]
-                    add_multiple(-factor, &right[j, 0], count, &right[i, 0])
+                band[i, 3 + j - i] /= band[j, 3]
+                for r in range(1, 4):
+                    band[i, 3 + j + r - i] -= band[i, 3 + j - i] * band[j, 3 + r]
+            if not band[i, 3] > LEAST_PIVOT:
+                count = 0
+                break
+        for i in range(size if count else 0):
+            for j in range(max(i - 3, 0), i):
+                if band[i, 3 + j - i] != 0:
+                    add_multiple(-band[i, 3 + j - i], &right[j, 0], count, &right[i, 0])
         for i in range(size - 1 if count else -1, -1, -1):
             for r in range(1, min(4, size - i)):
                 if band[i, 3 + r] != 0:

@@ -142,6 +142,8 @@ cdef object gains_of(const double* vectors, int d, const double[:, ::1] response
     cdef double* q = <double*>vectors
     cdef Py_ssize_t i
     gains = np.empty((d, k))
+    if d == 0 or k == 0:
+        return gains
     cdef double[:, ::1] view = gains
     cdef double* scores = &view[0, 0]
     with nogil:
@@ -163,7 +165,7 @@ cdef object traces_of(const double* vectors, int d, const double[::1] variances,
     cdef double[:, ::1] products = None if factor is None else np.empty((d, rank))
     cdef Py_ssize_t j
     with nogil:
-        if factor is not None:
+        if factor is not None and d:
             multiply(vectors, d, factor, &products[0, 0])
         for j in range(d):
             if factor is not None:
@@ -206,10 +208,10 @@ def extend(
     positions = np.empty(vectors.shape[0] - size, dtype=np.intp)
     cdef Py_ssize_t[::1] source = positions
     cdef double[::1] work = np.empty(PANEL * vectors.shape[0])
-    cdef double* added = &vectors[size, 0]
+    cdef double* added = &vectors[size, 0] if size < vectors.shape[0] else NULL
     cdef int kept
     with nogil:
-        kept = add_rows(vectors, size, floor, &source[0], &work[0])
+        kept = 0 if added == NULL else add_rows(vectors, size, floor, &source[0], &work[0])
     return positions[:kept], gains_of(added, kept, responses, None), traces_of(added, kept, variances, factor)
 
 
@@ -222,7 +224,8 @@ def replay(const double[:, ::1] vectors, const double[:, ::1] responses):
     cdef Py_ssize_t n = responses.shape[0], k = responses.shape[1], i, j
     cdef double[:, ::1] residuals = np.empty((n, k))
     memcpy(&residuals[0, 0], &responses[0, 0], n * k * sizeof(double))
-    gains, remainder = gains_of(&vectors[0, 0], vectors.shape[0], responses, residuals), np.zeros(k)
+    cdef const double* first = &vectors[0, 0] if vectors.shape[0] else NULL
+    gains, remainder = gains_of(first, vectors.shape[0], responses, residuals), np.zeros(k)
     cdef double[::1] sums = remainder
     with nogil:
         for i in range(n):

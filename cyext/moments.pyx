@@ -490,7 +490,7 @@ cdef class Design:
                 for t in range(1, smooths):
                     find_subcells(self.terms + t, self.slots + self.terms[t].slot, count, index)
                     add_totals(index, totals, count, &by_term[base[t], 0])
-                self.add_column_products(squares, count, &by_start[0, 0], &sums[self.columns + 3])
+                self.add_column_products(squares, count, &by_start[0, 0], &sums[0] + self.columns + 3)
                 first += count
             for t in range(self.columns):
                 for i in range(4):

@@ -7,7 +7,7 @@ factor, and each amplitude a costs O(m). Shapes are in terms of K priors, A ampl
 
 import numpy as np
 
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport INFINITY, fabs, log, sqrt
 from scipy.linalg.cython_blas cimport dgemm
 from scipy.linalg.cython_lapack cimport dorgtr, dsytd2
 
@@ -86,6 +86,26 @@ cdef hot add_inverse(const Factor* rows, int size, int j, double weight, double*
             column[k] *= link
             out[i * size + k] += column[k]
     return 0
+
+
+cdef double least_ridge(const double* diagonal, const double* below, int size) noexcept nogil:
+    """Return about the least number that makes T positive definite, when added to its diagonal.
+
+    T is indefinite only by rounding, but that is all of it for functions which hardly vary on the rows.
+    """
+    cdef double largest = 0.0, ridge, pivot
+    cdef int i
+    for i in range(size):
+        largest = max(largest, fabs(diagonal[i]), fabs(below[i]))
+    ridge = max(1e-15 * largest, 1e-300)
+    while ridge < 3 * largest < INFINITY:  # from which the diagonal dominates
+        pivot, i = diagonal[0] + ridge, 1
+        while i < size and pivot > 0:
+            pivot, i = diagonal[i] + ridge - below[i - 1] / pivot * below[i - 1], i + 1
+        if pivot > 0:
+            return 2 * ridge
+        ridge *= 4
+    return ridge
 
 
 cdef inline void reflect(const double* column, int i, int size, double scalar, double* x) noexcept nogil:
@@ -196,7 +216,7 @@ cdef class Tridiagonal:
         cdef double* below = diagonal + size
         cdef double* scalars = below + size
         cdef double* turned = scalars + size
-        cdef double largest = 0.0
+        cdef double ridge
         cdef int i, j, failure
         for j in range(size):
             turned[j], turned[size + j] = score[j] * own[j].spread, cross[j] * own[j].spread
@@ -205,12 +225,11 @@ cdef class Tridiagonal:
         dsytd2("L", &size, matrix, &size, diagonal, below, scalars, &failure)
         below[size - 1] = scalars[size - 1] = 0.0
         for i in range(size):
-            largest = max(largest, fabs(diagonal[i]))
             for j in range(2 if i < size - 1 else 0):
                 reflect(matrix + i * size, i, size, scalars[i], turned + j * size)
+        ridge = least_ridge(diagonal, below, size)
         for i in range(size):
-            # Rounding may have left T just short of semi-definite.
-            own[i].diagonal, own[i].below = diagonal[i] + 1e-15 * largest, below[i]
+            own[i].diagonal, own[i].below = diagonal[i] + ridge, below[i]
             own[i].reflection, own[i].scores[0], own[i].scores[1] = scalars[i], turned[i], turned[size + i]
 
     def combination(self, const double[:, ::1] on_score, const double[:, ::1] on_cross):

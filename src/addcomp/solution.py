@@ -159,9 +159,9 @@ def _solve_once(
         if noise.refits:
             settled = replace(plan, correlation=noise.correlation, fixed=[True] * len(plan.fixed))
             adjustment = adjust(rows, first.layout, settled)
-    fitted, targets = _projected(rows, noise, request.sigma2, adjustment)
+    fitted, targets = _projected(rows, noise, plan, adjustment)
     if (along := noise.along(first)) and layout.terms.target.df is None:
-        plain, own = _projected(source, request.noise, request.sigma2, first)
+        plain, own = _projected(source, request.noise, plan, first)
         if curve_explains((own, plain.local), (targets, fitted.local), serial=along == "time"):
             rows, noise, adjustment, fitted, targets = (
                 source,
@@ -207,13 +207,11 @@ def plan_of(request: Request, overview: Overview) -> Plan:
 
 
 def _projected(
-    source: Source, model: NoiseModel, sigma2: float | None, adjustment: Adjustment
+    source: Source, model: NoiseModel, plan: Plan, adjustment: Adjustment
 ) -> tuple[FittedNoise, list[Target]]:
     """Return the noise, and what each curve's estimator is told under it."""
     layout, moments = adjustment.layout, adjustment.moments
-    noise = model.fitted(
-        source, adjustment, sigma2 and sigma2 / layout.mean_weight / layout.response.spread**2
-    )
+    noise = model.fitted(source, adjustment, plan.known(layout))
     if moments.absorbed is not None:
         noise = replace(noise, degrees=min(noise.degrees, moments.absorbed.degrees))
     targets = [_target(adjustment, noise, level) for level in range(len(adjustment.spaces))]

@@ -15,7 +15,8 @@ import numpy as np
 from addcomp._kernels.tridiagonal import Tridiagonal
 from addcomp.arrays import Floats
 from addcomp.averaging.priors import Priors
-from addcomp.tolerances import TINY
+from addcomp.linear_algebra import plus_diagonal
+from addcomp.tolerances import RANK, TINY
 
 
 class Functions(NamedTuple):
@@ -28,7 +29,9 @@ class Functions(NamedTuple):
     def of(cls, columns: Floats, mean_squares: Floats) -> "Functions":
         """Measure the `columns`. The mean square of b is ``b' mean_squares b``."""
         rows = np.ascontiguousarray(columns.T)
-        return cls(rows.T, np.abs(np.einsum("ij,ij->i", rows, rows @ mean_squares)))
+        # A function that hardly varies on the curve's rows must not be scaled up until rounding is its shape.
+        floored = plus_diagonal(mean_squares, RANK * mean_squares.diagonal())
+        return cls(rows.T, np.abs(np.einsum("ij,ij->i", rows, rows @ floored)))
 
     @property
     def line(self) -> Floats:

@@ -27,6 +27,8 @@ class Scale:
     def of(cls, values: Floats, shares: Floats) -> "Scale":
         """Fit the scale to increasing `values` at the rising `shares` of the sample."""
         first, last = np.interp((0.1, 0.9), shares, values).tolist()
+        if last <= first:  # The bulk is one value, and so gives no measure of what is far.
+            return cls(-np.inf, np.inf, 1.0)
         return cls(2 * first - last, 2 * last - first, last - first)
 
     def __call__(self, x: Floats) -> Floats:

@@ -183,7 +183,7 @@ class ConjugateGradients:
         own = plain.diagonal()
         rare = np.bincount(factor.indices, minlength=len(own)) < factor.nnz / SMALL
         ends = factor.indptr if rare.all() else np.append(0, rare[factor.indices].cumsum())[factor.indptr]
-        if (short := np.diff(ends) <= FEW_LINKS).mean() > 1 / FEW_LINKS:
+        if (short := np.diff(ends) <= FEW_LINKS).sum() > len(short) / FEW_LINKS:
             part, factor = factor[short], factor[~short]
             plain = (plain - part.T.tocsr() @ part).tocsr()
         diagonal = plain.diagonal() - np.bincount(factor.indices, factor.data**2, len(own))

@@ -25,7 +25,7 @@ from addcomp.projection.mixed import Mixed, Whitening
 from addcomp.projection.refinement import refine
 from addcomp.projection.screening import screen
 from addcomp.projection.target import Target
-from addcomp.tolerances import RANK
+from addcomp.tolerances import RANK, VARIANCE_FLOOR
 
 REFINEMENTS = 4
 """Most rounds of adding knots. Each costs two passes, and divides a cell by four."""
@@ -88,8 +88,10 @@ class Plan:
     moments: Callable[[Source, Layout, int], Moments] = Moments.of
 
     def known(self, layout: Layout) -> float | None:
-        """Return `sigma2` in the units of the design."""
-        return self.sigma2 and self.sigma2 / layout.mean_weight / layout.response.spread**2
+        """Return `sigma2` in the units of the design, where it can be no less than rounding."""
+        return self.sigma2 and max(
+            self.sigma2 / layout.mean_weight / layout.response.spread**2, VARIANCE_FLOOR
+        )
 
 
 @dataclass(frozen=True)
