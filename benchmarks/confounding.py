@@ -65,6 +65,10 @@ CONFOUNDERS = {
     "narrow peak": curve(lambda w: 5 * np.exp(-(((w - 0.3) / 0.02) ** 2))),
     "log of a log-normal": curve(lambda w: np.log(w) / 2, lambda random, n: random.lognormal(0, 2, n)),
     "step at one age": curve(lambda w: 2.0 * (w >= 65), lambda random, n: random.integers(18, 90, n)),
+    "heaped ages": curve(lambda w: 2.5 * (w % 5 == 0), lambda random, n: random.integers(100, size=n)),
+    "degrees, in years of school": curve(
+        lambda w: 2.0 * np.isin(w, (12, 16)) + w / 10, lambda random, n: random.integers(25, size=n)
+    ),
     "cyclic, 15 waves": curve(lambda w: wave(15, w), term="s(w, bs='cc', period=1)"),
     "waves by level": by_level,
     "random walk": wandering,

@@ -27,6 +27,7 @@ from addcomp.results.family import family_results
 from addcomp.results.grid import with_stretches
 from addcomp.results.means import with_population
 from addcomp.results.model import Model
+from addcomp.results.quadratures import with_quadratures
 from addcomp.results.sample import Sample, Sampled, predictions, with_residuals
 from addcomp.results.smooths import Result, Smooths
 from addcomp.solution import Request, solve_model
@@ -110,6 +111,7 @@ class Problem:
                     model = replace(model, family=least_squares(source, solution.overview))
                     model = with_residuals(model, sample, source)
             model = with_population(with_stretches(model, solution), source)
+            solution = solution if isinstance(source, InMemory) else with_quadratures(solution, source)
         if solution.noise.warning:
             warnings.warn(solution.noise.warning, AddcompWarning, stacklevel=5)
         return Result(model, solution, sample)

@@ -71,6 +71,8 @@ class Solution:
         What it needs in a small sample.
     workers : int or None
         The user's limit on threads.
+    quadratures : list or None
+        For each curve, points and their shares that stand for its rows, if those cannot be read again.
     """
 
     schema: Schema
@@ -86,6 +88,7 @@ class Solution:
     sandwich: Floats | None = None
     correction: Correction | None = None
     workers: int | None = None
+    quadratures: list[tuple[Floats, Floats]] | None = None
 
     @property
     def edf(self) -> float:
@@ -248,7 +251,7 @@ def _target(adjustment: Adjustment, noise: FittedNoise, level: int) -> Target:
         given,
         own_variances=noise.independent is not None and not adjustment.layout.terms.random,
         inverse=adjustment.spaces[level].inverse,
-        known=adjustment.known[level],
+        cache=adjustment.caches[level],
     )
 
 

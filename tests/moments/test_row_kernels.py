@@ -7,7 +7,7 @@ from scipy.interpolate import BSpline
 
 from addcomp._kernels.moments import SUBCELLS, Design
 from addcomp.design.basis import Basis
-from addcomp.inputs.ties import Tied
+from addcomp.inputs.tied import Tied
 
 EDGES = np.array([0, 0.1, 0.35, 0.4, 0.8, 1])
 

@@ -10,7 +10,7 @@ from addcomp._kernels.keys import lowest_distinct, places
 from addcomp._kernels.moments import MOST_VALUES
 from addcomp.design.marginal import Marginal
 from addcomp.inputs.rows import Rows
-from addcomp.inputs.ties import Tied
+from addcomp.inputs.tied import Tied
 from addcomp.moments import threads
 
 ROWS = 6000

@@ -171,3 +171,25 @@ def test_a_confounder_with_few_rows_to_each_bump_is_followed_to_the_end():
             addcomp.fit("z ~ s(x) + s(w)", confounded(seed, bumps, {"w": w}, 1)).test("zero").pvalue
         )
     assert 0.3 < np.median(pvalues) < 0.7
+
+
+@pytest.mark.parametrize(
+    ("term", "values", "rows"), [("s(w)", 25, 500), ("s(w)", 25, 6000), ("s(w, period=24)", 24, 6000)]
+)
+def test_effects_at_single_values_of_a_covariate_do_not_leak_into_the_curve(term, values, rows):
+    def finds(seed):
+        random = np.random.default_rng(seed)
+        w = random.integers(values, size=rows)
+        x, z = 1.5 * (w % 5 == 0) + random.standard_normal((2, rows))
+        return addcomp.fit(f"z ~ s(x) + {term}", {"x": x, "w": w, "z": z}).test().pvalue < 0.1
+
+    assert 1 <= sum(map(finds, range(50))) <= 12
+
+
+def test_an_exposure_that_belongs_to_a_covariates_values_is_still_estimated():
+    random = np.random.default_rng(0)
+    year = random.integers(40, size=4000)
+    x = random.standard_normal(40)[year]
+    fit = addcomp.fit("z ~ s(x) + s(year)", {"x": x, "year": year, "z": x + random.standard_normal(4000)})
+    assert len(fit.knots["year"]) < 25
+    assert fit.slope().estimate.item() == pytest.approx(1, abs=0.1)

@@ -206,3 +206,16 @@ def test_a_surface_with_empty_corners_leaves_the_errors_among_the_rows_small():
     # The variances of the fitted values add up to about the noise's, times the degrees of freedom.
     degrees = (fit.predict(boston, se=True).se ** 2).sum() / fit.sigma2
     assert 0.9 < degrees / (fit.nobs - fit.df_residual) < 1.6
+
+
+@pytest.mark.parametrize("term", ["s(x)", "s(x, jump=0.3)"])
+def test_the_mean_slope_across_a_jump_is_the_same_for_many_rows_and_for_streamed_ones(
+    term, tmp_path, monkeypatch
+):
+    x, noise = np.random.default_rng(2).standard_normal((2, 20_000))
+    data = pd.DataFrame({"x": x, "z": (x > 0.3) + 0.1 * noise})
+    data.to_parquet(tmp_path / "rows.parquet")
+    exact = addcomp.fit(f"z ~ {term}", data).slope()
+    monkeypatch.setattr("addcomp.results.quadratures.CHUNK_ROWS", 1000)
+    for rows in (data, tmp_path / "rows.parquet"):
+        assert_allclose(addcomp.fit(f"z ~ {term}", rows).slope(), exact, rtol=1e-3)

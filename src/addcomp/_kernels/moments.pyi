@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from addcomp.arrays import Codes, Floats, Indices
 from addcomp.design.basis import Basis
-from addcomp.inputs.ties import Tied
+from addcomp.inputs.tied import Tied
 
 SUBCELLS: int
 MOST_VALUES: int

@@ -24,7 +24,7 @@ rough curves in simulations.
 """
 
 DRAWS, FEWEST_DRAWS = 256, 64
-"""Curves drawn for a band, which gives its width to about 4%. Pieces of less weight need fewer for that."""
+"""Curves drawn for a band, which gives its width to about 4% away from breaks. Lighter pieces need fewer."""
 
 
 def smooth_error(target: Target, smooth: SmoothAverage, estimate: Floats) -> Error:

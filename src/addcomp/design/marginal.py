@@ -6,7 +6,7 @@ import numpy as np
 
 from addcomp._kernels.order_statistics import order_statistics
 from addcomp.arrays import Floats, Indices
-from addcomp.inputs.ties import Tied
+from addcomp.inputs.tied import Tied
 
 QUANTILES = 4096
 """Order statistics kept: two for each of the most cells that a term may have."""
@@ -41,11 +41,11 @@ class Marginal:
     def of(cls, column: Floats, count: int = QUANTILES, tied: Tied | None = None) -> "Marginal":
         """Summarise a column that is not empty, by `count` order statistics if it has many values.
 
-        `tied` may give its few values, to save a pass.
+        `tied` may give its few values, which saves a pass if it counts these very rows.
         """
         if len(column) <= QUANTILES:
             return _merged(np.sort(column), np.arange(1.0, len(column) + 1))
-        if tied := tied or Tied.of(column):
+        if tied := tied if tied and tied.counts.sum() == len(column) else Tied.of(column):
             order = tied.values.argsort()
             return _merged(tied.values[order], tied.counts[order].cumsum())
         ordered = np.sort(column)

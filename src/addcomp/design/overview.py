@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from addcomp.arrays import Floats
 from addcomp.design.basis import Basis
 from addcomp.design.cuts import with_cuts
+from addcomp.design.few_values import MOST_VALUES, ROWS_A_VALUE, Exposure, value_edges
 from addcomp.design.knots import covering, smooth_edges
 from addcomp.design.layout import Layout, Units
 from addcomp.design.marginal import FEW_QUANTILES, QUANTILES, Marginal
@@ -19,6 +20,7 @@ from addcomp.errors import AddcompError, NotIdentifiableError
 from addcomp.inputs.recipe import counted_rows
 from addcomp.inputs.rows import Each, Rows
 from addcomp.inputs.terms import Parametric, Smooth, Terms
+from addcomp.inputs.tied import Tied
 from addcomp.limits import MAX_CELLS
 
 EXTREME = 1e130
@@ -58,7 +60,7 @@ class Overview:
     """Row count, total weight, marginals of the smooth variables, and ranges of the other columns.
 
     `low` and `high` hold the response, then the value of each parametric term. `dates` are the variables
-    that hold dates or times.
+    that hold dates or times. `exposures` is for the covariates of few values.
     """
 
     rows: int
@@ -67,6 +69,7 @@ class Overview:
     low: Floats
     high: Floats
     dates: frozenset[int]
+    exposures: dict[Wrapped, Exposure]
 
     @classmethod
     def of(
@@ -100,13 +103,20 @@ class Overview:
             rows.response,
             *(np.ones(1) if t.value is None else rows.numeric[t.value] for t in terms.parametric),
         ]
+        marginals, x = dict(zip(variables, each(marginal, variables), strict=True)), terms.target.variables[0]
+        exposures = {
+            (v, period): Exposure.of(rows.numeric[x], rows.tied(v) or Tied.of(rows.numeric[v]))
+            for (v, period), own in marginals.items()
+            if v != x and own.is_whole and own.distinct <= MOST_VALUES
+        }
         return cls(
             len(rows),
             len(rows) if rows.weights is None else float(rows.weights.sum()),
-            dict(zip(variables, each(marginal, variables), strict=True)),
+            marginals,
             np.array([column.min() for column in columns]),
             np.array([column.max() for column in columns]),
             dates,
+            exposures,
         )
 
     def __add__(self, other: "Overview") -> "Overview":
@@ -117,6 +127,11 @@ class Overview:
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.dates,
+            {
+                key: own.plus(other.exposures[key])
+                for key, own in self.exposures.items()
+                if key in other.exposures
+            },
         )
 
     @cached_property
@@ -126,6 +141,15 @@ class Overview:
             v: each for (v, period), each in self.marginals.items() if not period and each.unique == self.rows
         }
         return self.dates | {variable for variable, marginal in untied.items() if marginal.step}
+
+    def value_edges(self, term: Smooth, levels: int) -> Floats | None:
+        """Return `value_edges` for a covariate's curves in so many `levels`, if they may have them."""
+        key = term.variables[0], term.period
+        marginal, exposure = self.marginals[key], self.exposures.get(key)
+        most = min(MOST_VALUES, self.rows / levels / ROWS_A_VALUE)
+        if len(term.variables) > 1 or marginal.distinct > most or not (exposure and exposure.varies_within):
+            return None
+        return value_edges(term, marginal)
 
     def range(self, terms: Terms, variable: int) -> tuple[float, float]:
         """Return the least and the greatest value of a linear term's variable, or of a smooth one's."""
@@ -138,6 +162,15 @@ class Overview:
     def distinct(self, term: Smooth) -> list[int]:
         """Return the number of distinct values of each variable of `term`."""
         return [self.marginals[v, term.period].distinct for v in term.variables]
+
+
+def _other_edges(terms: Terms, term: Smooth, marginal: Marginal, overview: Overview) -> Floats:
+    """Return the edges for one variable of a term other than the target."""
+    edges = smooth_edges(term, marginal, overview.rows)
+    values = overview.value_edges(term, 1 if term.by is None else len(terms.levels[term.by]))
+    if values is None or len(values) <= len(edges) or term.k is not None or term.df is not None:
+        return edges
+    return values if overview.exposures[term.variables[0], term.period].is_rough else edges
 
 
 def plan_layout(
@@ -169,7 +202,7 @@ def plan_layout(
             if term is terms.target:
                 own.append(target_basis(term, marginal, overview.rows, _room(terms, overview.rows), edges))
             else:
-                edges = smooth_edges(term, marginal, overview.rows) if edges is None else edges
+                edges = _other_edges(terms, term, marginal, overview) if edges is None else edges
                 own.append(Basis.splines(edges, periodic=term.period is not None))
             own[-1] = with_cuts(own[-1], term, marginal)
         bases.append(tuple(own))

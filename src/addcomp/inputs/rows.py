@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from addcomp.arrays import Codes, Floats, Indices
-from addcomp.inputs.ties import Tied
+from addcomp.inputs.tied import Tied
 
 
 @dataclass(frozen=True)

@@ -122,8 +122,8 @@ class Adjustment:
         return [self.profile.target(level, self.layout.basis.cells) for level in range(len(self.spaces))]
 
     @cached_property
-    def known(self) -> list[dict[str, Any]]:
-        """For each curve, the `Target.known` that all its targets share."""
+    def caches(self) -> list[dict[str, Any]]:
+        """For each curve, the `Target.cache` that all its targets share."""
         return [{} for _ in self.spaces]
 
     @cached_property

@@ -9,13 +9,14 @@ import numpy as np
 from addcomp._kernels.moments import SUBCELLS
 from addcomp.arrays import Floats, Indices, Mask
 from addcomp.design.basis import Basis
+from addcomp.design.few_values import MOST_VALUES, value_edges
 from addcomp.design.jumps import on_edges
 from addcomp.design.layout import Layout
 from addcomp.design.overview import Overview
 from addcomp.limits import MAX_CELLS, MAX_COLUMNS
 from addcomp.moments.profile import Totals
 from addcomp.projection.features import fastest_cycle, steps
-from addcomp.projection.misfit import EXPOSURE, MATERIAL, PARTS, Evidence, Misfit, misfits_of
+from addcomp.projection.misfit import EXPOSURE, MATERIAL, PARTS, RESPONSE, Evidence, Misfit, misfits_of
 from addcomp.tolerances import TINY
 
 MOST_CELLS, MOST_SURFACE_COLUMNS = 512, 800
@@ -23,9 +24,6 @@ MOST_CELLS, MOST_SURFACE_COLUMNS = 512, 800
 
 CELLS_A_CYCLE = 5
 """Cubic splines then miss 0.5% of a wave's amplitude."""
-
-ROWS_A_VALUE = 50
-"""Rows from which each value of a covariate may have a parameter of its own: they cost 2% of the rows."""
 
 VALUES_A_CELL = {"cycle": 2, "independent": 3, "groups": 8, "time": 30}
 """The fewest distinct values in a new cell. Along time, or over groups that share an exposure, noise looks
@@ -55,11 +53,11 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
             close = _close_to_steps(layout, index, overview, evidence, misfits[index]) if index else ()
             if len(close) <= most - len(places):
                 places = np.unique(np.append(places, close).round(9))
-            if len(places) <= len(basis.edges):
-                continue
             edges = np.unique(np.interp(places, np.arange(basis.cells + 1), basis.edges))
-            if index and (values := _few_values(layout, index, overview, misfits[index])) is not None:
-                edges = values if len(values) <= min(2 * len(edges), most + 1) else edges
+            edges = edges if len(places) > len(basis.edges) else basis.edges
+            edges = _or_each_value(edges, layout, index, overview, misfits[index], most)
+            if edges is basis.edges:
+                continue
             finer = (on_edges(basis, edges),)
         cost = levels * (prod(each.size for each in finer) - prod(each.size for each in bases[index]))
         if 0 < cost <= room:
@@ -67,25 +65,27 @@ def refine(layout: Layout, overview: Overview, evidence: Evidence, fixed: Sequen
     return replace(layout, bases=tuple(bases)) if changed else None
 
 
+def _or_each_value(
+    edges: Floats, layout: Layout, index: int, overview: Overview, misfit: Misfit, most: int
+) -> Floats:
+    """Return an edge at each of a covariate's few values, if the response misfits widely or `edges` near it.
+
+    That reaches what small cells hide, and spares the rounds that would lead there.
+    """
+    term, (basis,) = layout.smooths[index], layout.bases[index]
+    values = overview.value_edges(term, layout.levels(term.by)) if index and not basis.cuts else None
+    if values is None or not len(basis.edges) < len(values) <= most + 1:
+        return edges
+    near = edges is not basis.edges and len(values) <= 2 * len(edges)
+    return values if near or misfit.cyclic[RESPONSE] else edges
+
+
 def _is_saturated(layout: Layout, index: int, overview: Overview) -> bool:
     """Tell whether a covariate's curve has a knot at each of its values, and so can follow anything."""
     term, bases = layout.smooths[index], layout.bases[index]
-    values = overview.marginals[term.variables[0], term.period].values
-    return index > 0 and len(bases) == 1 and np.array_equal(bases[0].edges, values)
-
-
-def _few_values(layout: Layout, index: int, overview: Overview, misfit: Misfit) -> Floats | None:
-    """Return a covariate's values, if its curve may have a knot at each once it needs half as many.
-
-    That spares the rounds that would lead there. It must not follow groups or times that share an exposure.
-    """
-    term = layout.smooths[index]
     marginal = overview.marginals[term.variables[0], term.period]
-    plain = (
-        term.period is None and not layout.bases[index][0].cuts and term.variables[0] not in overview.times
-    )
-    tied = marginal.is_whole and overview.rows >= ROWS_A_VALUE * marginal.unique
-    return marginal.values if plain and tied and not misfit.grouped else None
+    few = index > 0 and len(bases) == 1 and marginal.distinct <= MOST_VALUES
+    return few and np.array_equal(bases[0].edges, value_edges(term, marginal))
 
 
 def _parts(layout: Layout, index: int, overview: Overview, totals: Totals, misfit: Misfit) -> Indices:

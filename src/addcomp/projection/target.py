@@ -25,15 +25,15 @@ Value = TypeVar("Value")
 
 
 class _of_the_rows(Generic[Value]):
-    """Like `cached_property`, but kept in `Target.known`, which targets under other noise models share."""
+    """Like `cached_property`, but kept in `Target.cache`, which targets under other noise models share."""
 
     def __init__(self, method: Callable[["Target"], Value]) -> None:
         self.method, self.name, self.__doc__ = method, method.__name__, method.__doc__
 
     def __get__(self, target: "Target", owner: type) -> Value:
-        if self.name not in target.known:
-            target.known[self.name] = self.method(target)
-        value: Value = target.known[self.name]
+        if self.name not in target.cache:
+            target.cache[self.name] = self.method(target)
+        value: Value = target.cache[self.name]
         vars(target)[self.name] = value
         return value
 
@@ -60,9 +60,9 @@ class Target:
         Whether the noise model lets the rows' variances differ, and the residuals can show by how much.
     inverse : ndarray or None
         That of `span` up to a constant, if it is at hand.
-    known : dict
-        What has been worked out from `basis`, `span`, `gram` and the rows' places and weights. A copy with
-        other rows starts afresh.
+    cache : dict
+        What has been worked out from `basis`, `span` and the rows. A copy with other tallies of the rows
+        starts afresh; one with another `gram` must have them too.
     """
 
     basis: Basis
@@ -77,12 +77,12 @@ class Target:
     blur: float = 1.0
     own_variances: bool = False
     inverse: Floats | None = None
-    known: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         rows = self.basis, self.span, self.tallies.count, self.tallies.weight
-        if not all(map(is_, rows, self.known.setdefault("of", rows))):
-            object.__setattr__(self, "known", {"of": rows})
+        if not all(map(is_, rows, self.cache.setdefault("of", rows))):
+            object.__setattr__(self, "cache", {"of": rows})
 
     @property
     def centring(self) -> Floats:

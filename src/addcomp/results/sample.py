@@ -6,14 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from addcomp._kernels.moments import Design
 from addcomp.arrays import Codes, Floats, Mask
-from addcomp.design.basis import Basis
-from addcomp.inputs.constants import CHUNK_ROWS
 from addcomp.inputs.rows import Rows, Source
 from addcomp.moments.threads import InMemory
 from addcomp.results.model import Model
-from addcomp.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -59,30 +55,6 @@ class Sample:
 
 Sampled = Sample | Callable[[], Sample] | None
 """A sample, a way to compute one when it is needed, or none."""
-
-
-def quadratures(solution: Solution, sample: Sample | None) -> list[tuple[Floats, Floats]]:
-    """Return points and their shares that stand for each curve's rows.
-
-    They give the weighted mean of a quadratic in each cell of the curve's pieces, such as its derivative.
-    Without a `sample`, or for one of several chunks, they are the sub-cells' means, which do so for a line.
-    """
-    targets = solution.targets
-    if sample is None or len(sample.x) > CHUNK_ROWS:
-        weights = [target.centring for target in targets]
-        return [(t.marginal.values, own / own.sum()) for t, own in zip(targets, weights, strict=True)]
-    edges = np.unique(
-        np.concatenate([p.basis.edges for each in solution.estimates for p in each.curve.parts])
-    )
-    basis, count = Basis.piecewise(edges, 2, periodic=solution.layout.basis.periodic), len(sample.x)
-    design, moments = Design(count, 1), np.zeros((1, len(targets) * basis.size + 3))
-    design.add_smooth([basis], [sample.x], sample.levels, len(targets))
-    weight = np.ones(count) if sample.weights is None else sample.weights
-    design.add_group_sums(np.zeros(count, np.int32), weight, moments)
-    nodes = (np.arange(3) + 0.5) / 3
-    shares = moments[0, :-3].reshape(len(targets), -1, 3) @ np.linalg.inv(np.vander(nodes, increasing=True))
-    points = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
-    return [(points, own.ravel() / own.sum()) for own in shares]
 
 
 def with_residuals(model: Model, sample: Sample | None, source: Source) -> Model:

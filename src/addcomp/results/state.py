@@ -20,8 +20,9 @@ from addcomp.results.cuts import with_doubt
 from addcomp.results.estimands import Band, Estimand
 from addcomp.results.means import adjusted_mean, for_means_alone, mean_gap
 from addcomp.results.model import Model
+from addcomp.results.quadratures import quadratures
 from addcomp.results.raw import raw_columns, target_numbers
-from addcomp.results.sample import Sample, Sampled, quadratures
+from addcomp.results.sample import Sample, Sampled
 from addcomp.solution import Solution
 
 if TYPE_CHECKING:
@@ -185,7 +186,9 @@ def _table(columns: dict[str, Any]) -> "pd.DataFrame":
 
     if not all(type(each) is np.ndarray and each.dtype == np.float64 for each in columns.values()):
         return pd.DataFrame(columns)
-    return pd.DataFrame(np.array(list(columns.values())).T, columns=_names(*columns).copy(), copy=False)
+    return pd.DataFrame(
+        np.array(list(columns.values())).T, columns=_names(*columns).copy(deep=True), copy=False
+    )
 
 
 @lru_cache
