@@ -73,9 +73,10 @@ class Exposure(NamedTuple):
 
 
 def value_edges(term: Smooth, marginal: Marginal) -> Floats:
-    """Return an edge at each value that has a few rows; or round a cycle, as many even ones."""
+    """Return an edge at each value but a tail's last few rows; or round a cycle, as many even ones."""
     if term.period is not None:
         return off_the_data(np.linspace(*term.period, marginal.distinct + 1))
-    kept = np.diff(marginal.ranks, prepend=0) >= TAIL_ROWS
+    ranks = marginal.ranks
+    kept = np.minimum(ranks, ranks[-1] - np.append(0, ranks[:-1])) >= TAIL_ROWS
     kept[[0, -1]] = True
     return marginal.values[kept]
