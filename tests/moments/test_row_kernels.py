@@ -8,6 +8,7 @@ from scipy.interpolate import BSpline
 from addcomp._kernels.moments import SUBCELLS, Design
 from addcomp.design.basis import Basis
 from addcomp.inputs.tied import Tied
+from addcomp.moments.groups import without_spare
 
 EDGES = np.array([0, 0.1, 0.35, 0.4, 0.8, 1])
 
@@ -151,3 +152,12 @@ def test_every_value_finds_its_cell_however_uneven_the_edges(seed):
     design.add_smooth([Basis.splines(edges)], [x], None, 1)
     expected = (edges.searchsorted(x, "right") - 1).clip(0, len(edges) - 2)
     np.testing.assert_array_equal(design.subcells() // SUBCELLS, expected)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 5000])
+def test_a_table_loses_its_spare_columns_in_place(rows):
+    table = np.random.default_rng(rows).standard_normal((rows, 9))
+    expected, found = table[:, :-3].copy(), without_spare(table)
+    assert found.flags.c_contiguous
+    assert np.shares_memory(found, table)
+    assert np.array_equal(found, expected)

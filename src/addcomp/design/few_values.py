@@ -79,4 +79,4 @@ def value_edges(term: Smooth, marginal: Marginal) -> Floats:
     ranks = marginal.ranks
     kept = np.minimum(ranks, ranks[-1] - np.append(0, ranks[:-1])) >= TAIL_ROWS
     kept[[0, -1]] = True
-    return marginal.values[kept]
+    return np.asarray(marginal.values[kept])

@@ -20,7 +20,7 @@ from addcomp.effects.redundancy import Redundancy
 from addcomp.effects.system import Roots, System
 from addcomp.effects.variances import Equations, Parameters
 from addcomp.inputs.rows import Each, Grouping, Rows, Source
-from addcomp.moments.groups import RowScale, Scores, check_entries, group_sums
+from addcomp.moments.groups import RowScale, Scores, check_entries, group_sums, without_spare
 
 
 @dataclass(frozen=True)
@@ -152,14 +152,12 @@ def products_of(source: Source, layout: Layout, effects: Effects, scale: RowScal
 
 def effect_sums(source: Source, layout: Layout, effects: Effects, scale: RowScale) -> Floats:
     """Return ``Z' S B``, shape (effects, columns)."""
-    places = [(term, j) for term in effects.terms for j in range(term.width)]
-    sums = (group_sums(source, layout, term.codes, partial(_times, term, j, scale)) for term, j in places)
-    table = np.zeros((effects.size, layout.size))  # Until it is written to, it takes no memory.
-    for (term, j), part in zip(places, sums, strict=True):
-        if part.shape == table.shape:
-            return part
-        table[term.own][j :: term.width][: len(part)] = part
-    return table
+    table = np.zeros((effects.size, layout.size + 3))
+    for term in effects.terms:
+        for j in range(term.width):
+            own = table[term.own][j :: term.width]
+            group_sums(source, layout, term.codes, partial(_times, term, j, scale), own)
+    return without_spare(table)
 
 
 def _redundancy(source: Source, layout: Layout, products: Products) -> Redundancy:

@@ -30,22 +30,39 @@ class Scores:
         return layout.weights(rows) * self.residuals(layout, rows)
 
 
-def group_sums(source: Source, layout: Layout, grouping: Grouping, scale: RowScale) -> Floats:
-    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns)."""
-    if not source.keeps_together:
-        return source.total(partial(_GroupSums.of, layout, grouping, scale), "groups").dense()
+def group_sums(
+    source: Source, layout: Layout, grouping: Grouping, scale: RowScale, table: Floats | None = None
+) -> Floats:
+    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns).
+
+    They are written to a `table` of zeros, if that is given. It has three spare columns, for the kernel.
+    """
+    if not source.keeps_together or not (table is None or table.flags.c_contiguous):
+        sums = source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping)
+        return sums.dense(None if table is None else table[:, :-3])
     # No two chunks then touch one row of the table, so all can fill it, and memory holds it once.
-    count = 1 + max(source.total(lambda rows: [int(grouping(rows).max())], "groups"))
-    check_entries(count, layout.size)
-    table = np.zeros((count, layout.size + 3))
+    filled = table
+    if filled is None:
+        count = 1 + max(source.total(lambda rows: [int(grouping(rows).max())], "groups"))
+        check_entries(count, layout.size)
+        filled = np.zeros((count, layout.size + 3))
 
     def fill(rows: Rows) -> int:
         groups = np.ascontiguousarray(grouping(rows), np.int32)
-        layout.design(rows).add_group_sums(groups, scale(layout, rows), table)
+        layout.design(rows).add_group_sums(groups, scale(layout, rows), filled)
         return 0
 
     source.total(fill, "groups", together=grouping)
-    return table[:, :-3]
+    return without_spare(filled) if table is None else filled[:, :-3]
+
+
+def without_spare(table: Floats) -> Floats:
+    """Return a `table` less its three spare columns, moved up in place so that it is contiguous."""
+    count, width = len(table), table.shape[1] - 3
+    result = table.reshape(-1)[: count * width].reshape(count, width)
+    for first in range(0, count, BLOCK_GROUPS):
+        result[first : first + BLOCK_GROUPS] = table[first : first + BLOCK_GROUPS, :-3]
+    return result
 
 
 def check_entries(groups: int, columns: int) -> None:
@@ -85,9 +102,9 @@ class _GroupSums:
             return both
         return _GroupSums([(np.arange(both.count), both.dense())])
 
-    def dense(self) -> Floats:
+    def dense(self, out: Floats | None = None) -> Floats:
         """Return the whole table. The parts are used up, so that memory holds little more than one copy."""
-        table = np.zeros((self.count, self.parts[0][1].shape[1]))
+        table = np.zeros((self.count, self.parts[0][1].shape[1])) if out is None else out
         while self.parts:
             numbers, sums = self.parts.pop()
             run = numbers[-1] - numbers[0] < len(numbers)

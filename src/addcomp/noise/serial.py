@@ -1,9 +1,9 @@
 """Serial correlation of any form, by Newey and West's sandwich. The estimate stays that of least squares."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from numbers import Real
-from operator import attrgetter
+from operator import add, attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,7 +83,9 @@ class Serial(NoiseModel):
         steps = whole_steps(np.where(np.diff(cells.first) == 0, np.diff(cells.second), np.inf))
         design, weights = cluster_sums(source, layout, moments, Layout.weights, cells)
         design /= np.sqrt(weights)[:, None]
-        by_gap = {gap: _pairs(design, np.flatnonzero(linked)) for gap, linked in gap_classes(steps).items()}
+        by_gap = {
+            gap: _pairs(source, design, np.flatnonzero(linked)) for gap, linked in gap_classes(steps).items()
+        }
         usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0.0
         lags = round(BANDWIDTH * np.sqrt(len(cells)) * usual) if self.lags is None else int(self.lags)
         return Ordered(
@@ -150,12 +152,14 @@ def _root_weights(layout: Layout, rows: Rows) -> Floats:
     return np.sqrt(layout.weights(rows))
 
 
-def _pairs(design: Floats, firsts: Indices) -> Pairs:
-    lagged, paired = np.zeros((2, design.shape[1], design.shape[1]))
-    for part in np.array_split(firsts, 1 + len(firsts) // BLOCK_GROUPS):
+def _pairs(source: Source, design: Floats, firsts: Indices) -> Pairs:
+    def products(part: Indices) -> Floats:
         first, second = design[part], design[part + 1]
-        lagged += first.T @ second
-        paired += first.T @ first + second.T @ second
+        return np.array([first.T @ second, first.T @ first + second.T @ second])
+
+    lagged, paired = reduce(
+        add, source.each(products, np.array_split(firsts, 1 + len(firsts) // BLOCK_GROUPS))
+    )
     return Pairs(lagged + lagged.T, paired, len(firsts))
 
 
