@@ -39,3 +39,13 @@ def test_a_code_for_missing_in_one_level_leaves_the_curves_of_all_levels_sound(s
     x[-1] = 999_999_999
     fit = addcomp.fit("z ~ s(x, by=g) + g", {"x": x, "g": level, "z": truth + 0.3 * random.normal(size=300)})
     assert np.std(fit.fitted - truth) < 0.2
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_exposures_unit_does_not_change_its_test(unit):
+    random = np.random.default_rng(0)
+    w = random.integers(25, size=900)
+    x, z = 1.5 * (w % 5 == 0) + random.standard_normal((2, 900))
+    fits = (addcomp.fit("z ~ s(x) + s(w)", {"x": each, "w": w, "z": z + x / 9}) for each in (x, unit * x))
+    plain, scaled = (fit.test().pvalue for fit in fits)
+    assert scaled == pytest.approx(plain, rel=1e-3)

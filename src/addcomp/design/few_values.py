@@ -32,7 +32,7 @@ class Exposure(NamedTuple):
     Attributes
     ----------
     within, total : float
-        Its sums of squares about each value's mean, and about that of all.
+        Its sums of squares about each value's mean, and about that of all, in squared ranges.
     roughness, inner : float
         The chi-square of the `inner` values' means about the lines between their neighbours'.
     """
@@ -47,7 +47,7 @@ class Exposure(NamedTuple):
         """Sum the exposure x by value. A `covariate` that has few only once it is wrapped is not tied."""
         if covariate is None:
             return cls(0.0, 0.0, 0.0, 0.0)
-        x, order = x - x.mean(), covariate.values.argsort()
+        x, order = (x - x.mean()) / (np.ptp(x) or 1.0), covariate.values.argsort()
         values, counts = covariate.values[order], covariate.counts[order]
         means, total = np.bincount(covariate.codes, x)[order] / counts, float(x @ x)
         within = max(total - float(means**2 @ counts), 0.0)

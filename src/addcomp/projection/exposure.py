@@ -110,7 +110,7 @@ def _scores(basis: Basis, totals: Floats) -> Floats:
     else:
         x = basis.centres if basis.is_spline else basis.edges[:-1].repeat(basis.stride)
         x = Scale.of(x, share)(x)
-        x = x - weights @ x / weights.sum()
+        x = (x - weights @ x / weights.sum()) / (np.ptp(x) or 1.0)  # so that its squares stay in range
         standard = x / np.sqrt(weights @ x**2 / weights.sum() + TINY)
         functions = (ndtri(share.clip(0.005, 0.995)) + standard)[:, None] ** [1, 2]
     return np.asarray((functions - weights @ functions / weights.sum()) * basis.constant[:, None])
