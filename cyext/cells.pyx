@@ -5,7 +5,8 @@ import numpy as np
 from libc.math cimport cos, sin
 
 from bisection cimport bisect, continued_powers, wrap
-from dispatch cimport hot
+
+include "vectors.pxi"
 
 cdef enum:
     BLOCK = 256
@@ -59,13 +60,6 @@ def locate(
                         + local[cell[i], r, 2] * powers[2] + local[cell[i], r, 3] * powers[3]
                     )
     return found, result
-
-
-cdef hot add_multiple(double factor, const double* values, Py_ssize_t count, double* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(count):
-        out[j] += factor * values[j]
-    return 0
 
 
 def combine(

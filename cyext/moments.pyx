@@ -17,9 +17,9 @@ include "products.pxi"
 include "tallies.pxi"
 include "ties.pxi"
 
-SUBCELLS, MOST_VALUES = SPLIT, BLOCK
+SUBCELLS, MOST_TIED_VALUES = SPLIT, BLOCK
 
-cdef Py_ssize_t ROWS_A_VALUE = 8  # from which closing a term pays
+cdef Py_ssize_t ROWS_TO_CLOSE = 8  # for each of a term's values, from which closing it pays
 cdef Py_ssize_t MOST_PAIRS = 1 << 17  # of the closed terms' values in a Gram matrix: 1 MB of cache
 cdef Py_ssize_t[BLOCK] NO_ROWS  # offsets of 0
 
@@ -103,7 +103,7 @@ cdef class Design:
 
     cdef bint takes_few(self, Term* term, Py_ssize_t distinct) except -1:
         """Make room for the term at so many `distinct` values, if they are few."""
-        if distinct > min(BLOCK, self.rows // ROWS_A_VALUE):
+        if distinct > min(BLOCK, self.rows // ROWS_TO_CLOSE):
             return False
         cdef double[::1] memory = np.empty(sizeof(Slot) // sizeof(double))
         self.alive.append(memory)

@@ -7,12 +7,17 @@ import numpy as np
 
 from libc.math cimport exp, fabs, log, log1p
 
+from addcomp import tolerances
+
+RUN_ROWS = 4
+"""Sub-cells are pooled into runs of this many rows, whose scatter about their mean misfit hardly touches."""
+
 # Chi-squares from which the variance is taken to jump, or to drift. Noise reaches each in under 1%.
 cdef double CHANGE = 14.0, TREND = 11.0
 # A quiet stretch is drawn towards the variance around it by the rows that hold this many events.
 cdef double PRIOR_EVENTS = 1.5
-cdef double NEAR_ROWS = 8.0  # on each side of a cut: two runs
-cdef double TINY = 1e-300, NEGLIGIBLE = 1e-7
+cdef double NEAR_ROWS = 2 * RUN_ROWS  # on each side of a cut
+cdef double TINY = tolerances.TINY, NEGLIGIBLE = tolerances.NEGLIGIBLE
 
 ctypedef struct Run:
     double rows

@@ -4,12 +4,7 @@ import numpy as np
 
 from dispatch cimport hot
 
-
-cdef hot add_row(double factor, const double* row, Py_ssize_t count, double* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(count):
-        out[j] += factor * row[j]
-    return 0
+include "vectors.pxi"
 
 
 cdef hot taper_row(
@@ -50,12 +45,12 @@ def tapered(
     with nogil:
         while count and oldest and now - places[oldest - 1] <= reach:
             oldest -= 1
-            add_row(scale[oldest], &values[oldest, 0], count, &window[0, 0])
-            add_row(scale[oldest] * (now - places[oldest]), &values[oldest, 0], count, &window[1, 0])
+            add_multiple(scale[oldest], &values[oldest, 0], count, &window[0, 0])
+            add_multiple(scale[oldest] * (now - places[oldest]), &values[oldest, 0], count, &window[1, 0])
         for t in range(first, stop if count else first):
             while oldest < t and places[t] - places[oldest] > reach:
-                add_row(-scale[oldest], &values[oldest, 0], count, &window[0, 0])
-                add_row(-scale[oldest] * (now - places[oldest]), &values[oldest, 0], count, &window[1, 0])
+                add_multiple(-scale[oldest], &values[oldest, 0], count, &window[0, 0])
+                add_multiple(scale[oldest] * (places[oldest] - now), &values[oldest, 0], count, &window[1, 0])
                 oldest += 1
             if oldest == t:
                 window[:, :] = 0.0

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import addcomp
 from addcomp._kernels.keys import lowest_distinct, places
-from addcomp._kernels.moments import MOST_VALUES
+from addcomp._kernels.moments import MOST_TIED_VALUES
 from addcomp.design.marginal import Marginal
 from addcomp.inputs.rows import Rows
 from addcomp.inputs.tied import Tied
@@ -19,7 +19,9 @@ ROWS = 6000
 @pytest.mark.parametrize("seed", range(10))
 def test_numbers_and_counts_give_the_column_back(seed):
     random = np.random.default_rng(seed)
-    values = random.standard_normal(random.integers(1, MOST_VALUES - 1)) * 10.0 ** random.integers(-300, 300)
+    values = random.standard_normal(random.integers(1, MOST_TIED_VALUES - 1)) * 10.0 ** random.integers(
+        -300, 300
+    )
     column = random.choice(np.append(values, [0.0, -0.0]), (ROWS, 2))[:, 0]
     tied, (distinct, counts) = Tied.of(column), np.unique(column, return_counts=True)
     assert_array_equal(tied.values[tied.codes], column)
@@ -28,9 +30,9 @@ def test_numbers_and_counts_give_the_column_back(seed):
 
 
 def test_one_value_too_many_is_not_tied():
-    column = np.arange(3 * ROWS) % (MOST_VALUES + 1.0)
+    column = np.arange(3 * ROWS) % (MOST_TIED_VALUES + 1.0)
     assert Tied.of(column) is None
-    assert len(Tied.of(column.clip(1)).values) == MOST_VALUES
+    assert len(Tied.of(column.clip(1)).values) == MOST_TIED_VALUES
 
 
 @pytest.mark.parametrize("most", [1, 50, 5000])

@@ -5,7 +5,7 @@ from addcomp.design.basis import Basis
 from addcomp.inputs.tied import Tied
 
 SUBCELLS: int
-MOST_VALUES: int
+MOST_TIED_VALUES: int
 
 def guide(edges: Floats) -> tuple[object, ...]: ...
 

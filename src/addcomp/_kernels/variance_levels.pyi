@@ -2,6 +2,8 @@ from typing import TypedDict
 
 from addcomp.arrays import Floats
 
+RUN_ROWS: int
+
 class Stretch(TypedDict):
     rows: float
     degrees: float

@@ -132,11 +132,8 @@ class Partitions:
     @cached_property
     def means(self) -> Means:
         """The posterior means. Each interval's weights are scaled to sum to 1, as corners are approximate."""
-        powers, cuts, edf = (
-            np.zeros((len(self._starts) - 1, DEGREE + 1)),
-            np.zeros((len(self._starts), 2)),
-            0.0,
-        )
+        edges, edf = len(self._starts), 0.0
+        powers, cuts = np.zeros((edges - 1, DEGREE + 1)), np.zeros((edges, 2))
         for weight, prior, forward, log_sum in self._mixture:
             backward = self._pieces.sweep(self._log_odds[prior], self._log_degrees[prior], True)[0]
             sums, mass, cut_sums, parameters = self._pieces.average(
@@ -158,17 +155,15 @@ class Partitions:
         free[self._starts.searchsorted(list(self._points.cuts))] = 0
         uncut = self._log_odds[0] + free * np.log(TINY)
         no_jumps = free * ~self._points.in_tail(self._starts)[:, None] * [np.log(TINY), 0]
-        single, total = (
-            [self._pieces.sweep(uncut, each, False)[1] for each in (_LOG_CONSTANT, _LOG_LINE)],
-            0.0,
-        )
+        single = [self._pieces.sweep(uncut, each, False)[1] for each in (_LOG_CONSTANT, _LOG_LINE)]
+        total = np.zeros(len(Kinds._fields))
         for weight, prior, _, log_sum in self._mixture:
             degrees, unbroken = self._log_degrees[prior], log_sum
             if PRIORS[prior].jumps:
                 unbroken = self._pieces.sweep(self._log_odds[prior] + no_jumps, degrees, False)[1]
             logs = np.array([*(single + (len(self._points.cuts) + 1) * degrees[:2]), unbroken])
-            total = total + weight * np.exp(np.minimum(logs - log_sum, 0))
-        flat, linear, no_jump = np.asarray(total).tolist()
+            total += weight * np.exp(np.minimum(logs - log_sum, 0))
+        flat, linear, no_jump = total.tolist()
         return Kinds(flat, linear, max(1 - no_jump, 0.0))
 
     def sample(self, count: int) -> Floats:

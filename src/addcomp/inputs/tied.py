@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from addcomp._kernels.keys import distinct_values
-from addcomp._kernels.moments import MOST_VALUES
+from addcomp._kernels.moments import MOST_TIED_VALUES
 from addcomp.arrays import Floats, Indices, SmallCodes
 
 
@@ -20,8 +20,8 @@ class Tied:
 
     @classmethod
     def of(cls, column: Floats) -> "Tied | None":
-        """Number a column's values in one pass, or give up at the first beyond `MOST_VALUES`."""
-        found = distinct_values(column, MOST_VALUES)
+        """Number a column's values in one pass, or give up at the first beyond `MOST_TIED_VALUES`."""
+        found = distinct_values(column, MOST_TIED_VALUES)
         return None if found is None else cls(*found)
 
     def take(self, index: slice | Indices) -> "Tied":

@@ -20,7 +20,7 @@ from addcomp.effects.redundancy import Redundancy
 from addcomp.effects.system import Roots, System
 from addcomp.effects.variances import Equations, Parameters
 from addcomp.inputs.rows import Each, Grouping, Rows, Source
-from addcomp.moments.groups import RowScale, Scores, check_entries, group_sums, without_spare
+from addcomp.moments.groups import RowScale, Scores, add_group_sums, check_entries, without_spare
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def effect_sums(source: Source, layout: Layout, effects: Effects, scale: RowScal
     for term in effects.terms:
         for j in range(term.width):
             own = table[term.own][j :: term.width]
-            group_sums(source, layout, term.codes, partial(_times, term, j, scale), own)
+            add_group_sums(source, layout, term.codes, partial(_times, term, j, scale), own)
     return without_spare(table)
 
 

@@ -69,10 +69,8 @@ def weighted_gram(
         return moments.risk_sets.gram(source, scale)
     gram = source.total(partial(_scaled_gram, layout, scale, spare=0 if response else 2), "noise")
     if not response:  # The constant shares that slot, but the target's functions add up to it.
-        constant, target = (
-            np.concatenate([layout.basis.constant] * len(layout.curve_slices)),
-            layout.slices[0],
-        )
+        target = layout.slices[0]
+        constant = np.concatenate([layout.basis.constant] * len(layout.curve_slices))
         gram[-2] = gram[:, -2] = constant @ gram[target]
         gram[-2, -2] = constant @ gram[target, -2]
     return gram if moments.absorbed is None else moments.absorbed.centre_gram(source, layout, gram, scale)

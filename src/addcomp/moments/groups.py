@@ -30,30 +30,35 @@ class Scores:
         return layout.weights(rows) * self.residuals(layout, rows)
 
 
-def group_sums(
-    source: Source, layout: Layout, grouping: Grouping, scale: RowScale, table: Floats | None = None
-) -> Floats:
-    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns).
+def group_sums(source: Source, layout: Layout, grouping: Grouping, scale: RowScale) -> Floats:
+    """Return, for each group, the sum of its rows of the design times their `scale`: (groups, columns)."""
+    if not source.keeps_together:
+        return _in_parts(source, layout, grouping, scale).dense()
+    count = 1 + max(source.total(lambda rows: [int(grouping(rows).max())], "groups"))
+    check_entries(count, layout.size)
+    add_group_sums(source, layout, grouping, scale, table := np.zeros((count, layout.size + 3)))
+    return without_spare(table)
 
-    They are written to a `table` of zeros, if that is given. It has three spare columns, for the kernel.
-    """
-    if not source.keeps_together or not (table is None or table.flags.c_contiguous):
-        sums = source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping)
-        return sums.dense(None if table is None else table[:, :-3])
-    # No two chunks then touch one row of the table, so all can fill it, and memory holds it once.
-    filled = table
-    if filled is None:
-        count = 1 + max(source.total(lambda rows: [int(grouping(rows).max())], "groups"))
-        check_entries(count, layout.size)
-        filled = np.zeros((count, layout.size + 3))
+
+def add_group_sums(
+    source: Source, layout: Layout, grouping: Grouping, scale: RowScale, table: Floats
+) -> None:
+    """Add those sums to a `table` that has three spare columns, for the kernel."""
 
     def fill(rows: Rows) -> int:
         groups = np.ascontiguousarray(grouping(rows), np.int32)
-        layout.design(rows).add_group_sums(groups, scale(layout, rows), filled)
+        layout.design(rows).add_group_sums(groups, scale(layout, rows), table)
         return 0
 
-    source.total(fill, "groups", together=grouping)
-    return without_spare(filled) if table is None else filled[:, :-3]
+    if source.keeps_together and table.flags.c_contiguous:
+        # No two chunks then touch one row of the table, so all can fill it, and memory holds it once.
+        source.total(fill, "groups", together=grouping)
+    else:
+        _in_parts(source, layout, grouping, scale).dense(table[:, :-3])
+
+
+def _in_parts(source: Source, layout: Layout, grouping: Grouping, scale: RowScale) -> "_GroupSums":
+    return source.total(partial(_GroupSums.of, layout, grouping, scale), "groups", together=grouping)
 
 
 def without_spare(table: Floats) -> Floats:

@@ -24,9 +24,6 @@ LEVEL_CHANGE = 6.6
 LOWEST = 0.01
 """The least local variance, relative to the mean: a stretch without visible noise is not trusted further."""
 
-RUN_ROWS = 4
-"""Sub-cells are pooled into runs of this many rows, whose scatter about their mean misfit hardly touches."""
-
 SAMPLING_SHARE, SAMPLING_EVIDENCE = 0.3, 1.5
 """From this estimate and this many standard errors, b is 1: that is safe, and the estimate is noisy."""
 
@@ -55,9 +52,8 @@ class RowVariance:
         sampling = _sampling_share(adjustment.profile.overall)
         tallies, joint = adjustment.tallies, adjustment.joint
         runs = [_runs(each, sampling, between) for each in tallies]
-        if (
-            len(runs) > 1
-        ):  # A small and noisy level is shrunk too little, and its residuals are small for that.
+        # A small and noisy level is shrunk too little, and its residuals are small for that.
+        if len(runs) > 1:
             for own, table, each in zip(joint.columns.curve_slices, runs, tallies, strict=True):
                 table[:, _DEGREES] *= (1 - joint.leverage[own].sum() / each.count.sum()) ** 2
         pooled = variance_levels.stretch(np.concatenate(runs))
@@ -106,7 +102,7 @@ def _runs(tallies: Tallies, sampling: float, between: bool) -> Floats:
     """Pool sub-cells into runs of rows along x, and return the table that `variance_levels` reads."""
     filled = np.flatnonzero(tallies.count)
     table = np.array(tallies).take(filled, 1)
-    run = (table[0].cumsum() - table[0]).astype(np.intp) // RUN_ROWS
+    run = (table[0].cumsum() - table[0]).astype(np.intp) // variance_levels.RUN_ROWS
     starts = np.flatnonzero(np.append(True, run[1:] != run[:-1]))
     runs = Tallies(*(table if len(starts) == len(run) else np.add.reduceat(table, starts, axis=1)))
     degrees = runs.count + sampling * (runs.weight - runs.count)

@@ -155,7 +155,7 @@ class Target:
             # The rows decide what is nearest when the span is only a part of the basis.
             weighted = self.span.T @ self.gram
             inner = weighted @ self.span
-            return solve(cholesky(inner + ROUNDING * inner.trace() * np.eye(len(inner))), weighted)
+            return solve(cholesky(plus_diagonal(inner, ROUNDING * inner.trace())), weighted)
         free = self.basis.fold.shape[1]  # columns beyond these are steps, which the others span
         if self.basis.cuts:  # the repeated columns come first, so take the shortest combination
             return np.linalg.pinv(np.column_stack([self.span, self.basis.constant]))[:-1]
